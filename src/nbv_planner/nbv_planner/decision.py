@@ -1,0 +1,31 @@
+"""The planner's answer."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from nbv_planner.arrays import FloatArray
+
+
+@dataclass(frozen=True, eq=False)
+class Decision:
+    """Where to look next, and how sure the planner is. Each σ is None for a certain method."""
+
+    view: int | None  # None only if no view is open
+    scores: FloatArray  # (N,) behind that choice; zero for closed views
+    proposed: int | None  # the method's own choice, before the gate
+    accepted: bool = True  # False: the gate refused `proposed` and the fallback chose
+    done: bool = False  # advice: another view is not worth taking
+    sigma_accuracy: float | None = None
+    sigma_view: FloatArray | None = None
+    sigma_mean: float | None = None
+    sigma_nbv: float | None = None
+    sigma_whole: float | None = None
+    limit: float | None = None  # the most uncertainty that the gate accepts
+    completeness: float | None = None  # estimated share seen of the surface the views can see
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every field, ready for JSON."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in values.items()}

@@ -1,0 +1,1 @@
+"""The robot: description, kinematics, reach and the circuit."""

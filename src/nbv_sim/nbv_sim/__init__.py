@@ -1,0 +1,1 @@
+"""The embedded simulator: objects, a depth camera and rigs."""

@@ -1,0 +1,1 @@
+"""The `nbv` command and its reports."""
