@@ -107,8 +107,7 @@ class CloudFrame:
             return DepthFrame(np.full((1, 1), np.nan), np.diag([1e3, 1e3, 1]), self.T_world_camera)
         across, down = across[kept], down[kept]
         focal = 1 / _ray_pitch(across, down)
-        # A silent border shows the object's outline, as a camera's image would.
-        border = round(0.3 * focal)
+        border = round(0.05 * focal)  # of silence, to show the outline as a camera's image would
         cx, cy = border - across.min() * focal, border - down.min() * focal
         columns = np.rint(across * focal + cx).astype(np.intp)
         rows = np.rint(down * focal + cy).astype(np.intp)

@@ -1,0 +1,249 @@
+"""What is known of the region: measured surface, free space, and where more surface may hide."""
+
+from functools import cached_property
+
+import numba
+import numpy as np
+
+from nbv_planner.arrays import BoolArray, ByteArray, FloatArray, IntArray
+from nbv_planner.frames import DepthFrame
+from nbv_planner.geometry import invert_pose
+from nbv_planner.region import Region
+
+GRID = 96  # voxels a side
+SIDE = 1.08  # of the grid, in diagonals
+VOXEL = SIDE / GRID
+OFFSET_STEPS = 16  # a point's place in its voxel is summed as integers, so order cannot matter
+DEFAULT_FIELD = (320 / 476, 240 / 476)
+
+# Labels. CLEAR is a planning guess that includes unknown space; `Belief.free` is the measured part.
+CLEAR, HIDDEN, SURFACE, OBSTACLE = 0, 1, 2, 3
+# Bits of evidence.
+_FREE, _UNREAD, _OBJECT, _OTHER = 1, 2, 4, 8
+# What a block of pixels says of the space behind its nearest reading.
+_BEHIND_OBJECT, _BEHIND_OTHER, _NO_READING = 0, 1, 2
+
+SILENT_BACKGROUND_SHARE = 0.3
+MISLEADING_SILENCE_SHARE = 0.15
+
+
+def voxel_centers(voxels: IntArray | FloatArray) -> FloatArray:
+    """(M, 3) voxel indices as points in unit space."""
+    return ((voxels + 0.5) * VOXEL - SIDE / 2).astype(np.float32)
+
+
+class Belief:
+    """A fixed voxel grid around the region, so memory does not grow with the frames.
+
+    A ray without a reading never frees space. Where a frame's whole background is silent, as in a
+    cloud, it does hint at the object's outline; that hint keeps voxels out of HIDDEN until
+    measured surface contradicts it.
+    """
+
+    def __init__(self, region: Region) -> None:
+        self.region = region
+        self.frame_count = 0
+        self._widest_field = np.zeros(2)
+        shape = (GRID, GRID, GRID)
+        self._evidence = np.zeros(shape, np.uint8)
+        self._shadowed = np.zeros(shape, np.uint8)
+        self._silent = np.zeros(shape, np.uint8)
+        self._sums = np.zeros((*shape, 4), np.uint32)
+
+    def add(self, frame: DepthFrame, on_object: BoolArray, whole_image: bool = True) -> None:
+        """Take in a cleaned frame. `whole_image` is False when its edges are not the camera's."""
+        T_camera_world = invert_pose(frame.T_world_camera)
+        voxel_m = VOXEL * self.region.diagonal
+        T_camera_grid = T_camera_world[:3].copy()
+        T_camera_grid[:, 3] += T_camera_grid[:, :3] @ self.region.to_world(
+            voxel_centers(np.zeros(3))
+        )
+        T_camera_grid[:, 3] /= voxel_m
+        _add_points(
+            frame.depth, on_object, frame.K, voxel_m, T_camera_grid, self._evidence, self._sums
+        )
+
+        distance = np.linalg.norm(frame.T_world_camera[:3, 3] - self.region.center)
+        block = max(1, int(0.5 * frame.K[0, 0] * voxel_m / max(distance, self.region.diagonal / 2)))
+        nearest, behind = _pool(frame.depth, on_object, block, voxel_m)
+        is_object = behind == _BEHIND_OBJECT
+        missing = np.count_nonzero(behind == _NO_READING)
+        silent_background = missing > SILENT_BACKGROUND_SHARE * np.count_nonzero(~is_object)
+        cropped = is_object[[0, -1]].any() or is_object[:, [0, -1]].any()
+        to_block = np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, block]]) / block
+        _carve(
+            (to_block @ frame.K @ T_camera_grid).astype(np.float32),
+            nearest,
+            behind,
+            bool(silent_background and is_object.any()),
+            bool(is_object.any() and not cropped),
+            self._evidence,
+            self._shadowed,
+            self._silent,
+        )
+        if whole_image:
+            field = np.array(frame.depth.shape[::-1]) / 2 / frame.K.diagonal()[:2]
+            self._widest_field = np.maximum(self._widest_field, field)
+        self.frame_count += 1
+        for derived in ("labels", "surface_voxels"):
+            self.__dict__.pop(derived, None)
+
+    @property
+    def field_of_view(self) -> tuple[float, float]:
+        """Tangents of the camera's half-angles, across and down."""
+        across, down = self._widest_field if self._widest_field.any() else DEFAULT_FIELD
+        return float(across), float(down)
+
+    @property
+    def free(self) -> BoolArray:
+        """(GRID, GRID, GRID): voxels that a ray was measured to pass through."""
+        return (self._evidence & (_FREE | _OBJECT | _OTHER)) == _FREE
+
+    @cached_property
+    def surface_voxels(self) -> IntArray:
+        """(M, 3) indices of the voxels that hold measured points of the object."""
+        flat = np.flatnonzero((self._evidence & _OBJECT).astype(bool))
+        return np.column_stack(np.unravel_index(flat, self._evidence.shape))
+
+    @cached_property
+    def labels(self) -> ByteArray:
+        """(GRID, GRID, GRID) of CLEAR, HIDDEN, SURFACE and OBSTACLE."""
+        surface = tuple(self.surface_voxels.T)
+        # Counts stop once a voxel is free, so only the others are the same in any frame order.
+        silences = self._silent[surface][self._evidence[surface] & _FREE == 0]
+        misled = np.count_nonzero(silences) > MISLEADING_SILENCE_SHARE * len(silences)
+        labels = _label(
+            self._evidence.ravel(), self._shadowed.ravel(), self._silent.ravel(), misled
+        )
+        labels = labels.reshape(self._evidence.shape)
+        if self.region.support_z is not None:
+            height = (self.region.support_z - self.region.center[2]) / self.region.diagonal
+            below = labels[:, :, : max(0, int((height + SIDE / 2) / VOXEL + 0.5))]
+            below[below == HIDDEN] = OBSTACLE
+        return labels
+
+    def unit_points(self) -> FloatArray:
+        """The mean measured point of each of `surface_voxels`, in unit space."""
+        sums = self._sums[tuple(self.surface_voxels.T)]
+        offsets = (sums[:, :3] / sums[:, 3:] + 0.5) / OFFSET_STEPS - 0.5
+        return voxel_centers(self.surface_voxels + offsets)
+
+    def points(self) -> FloatArray:
+        """The accumulated cloud in the world: at most one point a voxel."""
+        return self.region.to_world(self.unit_points())
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _add_points(
+    depth: FloatArray,
+    on_object: BoolArray,
+    K: FloatArray,
+    voxel_m: float,
+    T_camera_grid: FloatArray,
+    evidence: ByteArray,
+    sums: IntArray,
+) -> None:
+    T = T_camera_grid
+    for row in range(depth.shape[0]):
+        down = (row - K[1, 2]) / K[1, 1]
+        for column in range(depth.shape[1]):
+            if not 0 < depth[row, column] < np.inf:
+                continue
+            reading = depth[row, column] / voxel_m
+            x = (column - K[0, 2]) / K[0, 0] * reading - T[0, 3]
+            y, z = down * reading - T[1, 3], reading - T[2, 3]
+            a = T[0, 0] * x + T[1, 0] * y + T[2, 0] * z + 0.5
+            b = T[0, 1] * x + T[1, 1] * y + T[2, 1] * z + 0.5
+            c = T[0, 2] * x + T[1, 2] * y + T[2, 2] * z + 0.5
+            if not (0 <= a < GRID and 0 <= b < GRID and 0 <= c < GRID):
+                continue
+            i, j, k = int(a), int(b), int(c)
+            if on_object[row, column]:
+                evidence[i, j, k] |= _OBJECT
+                sums[i, j, k, 0] += int((a - i) * OFFSET_STEPS)
+                sums[i, j, k, 1] += int((b - j) * OFFSET_STEPS)
+                sums[i, j, k, 2] += int((c - k) * OFFSET_STEPS)
+                sums[i, j, k, 3] += 1
+            else:
+                evidence[i, j, k] |= _OTHER
+
+
+@numba.njit(cache=True, nogil=True)
+def _pool(
+    depth: FloatArray, on_object: BoolArray, block: int, voxel_m: float
+) -> tuple[FloatArray, ByteArray]:
+    """Each block's nearest reading, in voxels, so that thin parts are not carved away."""
+    height, width = -(-depth.shape[0] // block), -(-depth.shape[1] // block)
+    nearest = np.full((height, width), np.inf, np.float32)
+    behind = np.full((height, width), _BEHIND_OTHER, np.uint8)
+    block_of = np.arange(depth.shape[1]) // block
+    for row in range(depth.shape[0]):
+        near_row, behind_row = nearest[row // block], behind[row // block]
+        for column in range(depth.shape[1]):
+            reading, at = depth[row, column], block_of[column]
+            if not reading > 0:
+                if near_row[at] == np.inf:
+                    behind_row[at] = _NO_READING
+            elif reading < near_row[at]:
+                near_row[at] = reading
+                behind_row[at] = _BEHIND_OBJECT if on_object[row, column] else _BEHIND_OTHER
+    return nearest / np.float32(voxel_m), behind
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _carve(
+    P: FloatArray,
+    nearest: FloatArray,
+    behind: ByteArray,
+    silent_background: bool,
+    outline_in_view: bool,
+    evidence: ByteArray,
+    shadowed: ByteArray,
+    silent: ByteArray,
+) -> None:
+    """Project every voxel by `P` and record what its block of pixels says of it."""
+    height, width = nearest.shape
+    ranges, says = nearest.ravel(), behind.ravel()
+    blocks, depths = np.empty(GRID, np.int32), np.empty(GRID, np.float32)
+    for i in range(GRID):
+        for j in range(GRID):
+            u0 = np.float32(P[0, 0] * i + P[0, 1] * j + P[0, 3])
+            v0 = np.float32(P[1, 0] * i + P[1, 1] * j + P[1, 3])
+            z0 = np.float32(P[2, 0] * i + P[2, 1] * j + P[2, 3])
+            du, dv, dz = P[0, 2], P[1, 2], P[2, 2]
+            for k in range(GRID):  # free of branches, so that it vectorises
+                z = z0 + dz * np.float32(k)
+                u, v = (u0 + du * np.float32(k)) / z, (v0 + dv * np.float32(k)) / z
+                inside = (z > 0) & (u >= 0) & (u < width) & (v >= 0) & (v < height)
+                blocks[k] = np.int32(v) * np.int32(width) + np.int32(u) if inside else -1
+                depths[k] = z
+            for k in range(GRID):
+                if evidence[i, j, k] & _FREE:
+                    continue
+                at = blocks[k]
+                if at < 0:
+                    if outline_in_view and silent[i, j, k] < 255:
+                        silent[i, j, k] += 1
+                elif says[at] == _NO_READING:
+                    evidence[i, j, k] |= _UNREAD
+                    if silent_background and silent[i, j, k] < 255:
+                        silent[i, j, k] += 1
+                elif depths[k] < ranges[at] - np.float32(0.3):
+                    evidence[i, j, k] |= _FREE
+                elif says[at] == _BEHIND_OTHER:
+                    evidence[i, j, k] |= _UNREAD
+                elif shadowed[i, j, k] < 255:
+                    shadowed[i, j, k] += 1
+
+
+@numba.njit(cache=True, nogil=True)
+def _label(evidence: ByteArray, shadowed: ByteArray, silent: ByteArray, misled: bool) -> ByteArray:
+    labels = np.empty_like(evidence)
+    for i in range(len(evidence)):
+        bits = evidence[i]
+        outside_outline = silent[i] > (shadowed[i] if misled else np.uint8(0))
+        suspect = (shadowed[i] > 0) | (bits & _UNREAD == 0)
+        label = HIDDEN if suspect & (bits & _FREE == 0) & (not outside_outline) else CLEAR
+        label = OBSTACLE if bits & _OTHER else label
+        labels[i] = SURFACE if bits & _OBJECT else label
+    return labels

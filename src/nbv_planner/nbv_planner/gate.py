@@ -1,0 +1,52 @@
+"""Refuse an uncertain prediction, and score the views another way."""
+
+import numpy as np
+
+from nbv_planner.arrays import BoolArray, FloatArray
+from nbv_planner.errors import InputError
+from nbv_planner.forecast import Forecast
+from nbv_planner.options import Options
+from nbv_planner.scorers.base import Scorer, Situation
+from nbv_planner.scorers.volumetric import RearSide
+from nbv_planner.uncertainty import Uncertainty, exclusion_changes
+
+# The refused network's say in the blend; set on the validation split.
+NETWORK_SHARE = {"visibility-net": 0.15, "rear-side": 0.5}
+
+
+class Gate:
+    def __init__(self, scorer: Scorer, options: Options) -> None:
+        self.name = options.gate or scorer.default_gate
+        self.fallback, self._options = options.fallback, options
+        self.limit: float | None = None
+        if self.name != "none":
+            calibrated = getattr(scorer.calibration, f"{self.name}_limit")
+            self.limit = calibrated if options.limit is None else options.limit
+            if self.limit is None:
+                raise InputError(
+                    f"this method's weights hold no σ_{self.name} limit: run `nbv calibrate` on "
+                    "them, give a limit, or turn the gate off"
+                )
+
+    def accepts(self, uncertainty: Uncertainty) -> bool:
+        return self.limit is None or getattr(uncertainty, f"sigma_{self.name}") <= self.limit
+
+    def fallback_scores(
+        self, passes: FloatArray, situation: Situation, forecast: Forecast | None
+    ) -> FloatArray:
+        """(N,) scores in place of the refused `passes`."""
+        if self.fallback == "least-change":
+            changes = exclusion_changes(passes, situation.open, f"sigma_{self.name}")
+            # Most exclusions change nothing; among those, the network's order stands.
+            return 1 - changes + 1e-6 * _relative(passes.mean(axis=0), situation.open)
+        if forecast is None or self.fallback == "rear-side":
+            other = RearSide(situation.views, self._options).score(situation)
+        else:
+            other = forecast.gains
+        share = NETWORK_SHARE[self.fallback]
+        network = _relative(passes.mean(axis=0), situation.open)
+        return share * network + (1 - share) * _relative(other, situation.open)
+
+
+def _relative(scores: FloatArray, open_views: BoolArray) -> FloatArray:
+    return scores / max(float(np.abs(scores[open_views]).max()), 1e-12)

@@ -1,0 +1,45 @@
+"""Methods by name: ours, and those that other packages add."""
+
+from importlib.metadata import EntryPoint, entry_points
+
+from nbv_planner.errors import InputError
+from nbv_planner.scorers.base import Scorer
+
+DEFAULT_METHOD = "bayesian-pc-nbv"
+PLUGIN_GROUP = "nbv.scorers"
+
+# Named, not imported, so that torch loads only for a method that needs it.
+_BUILT_IN = {
+    "bayesian-pc-nbv": "learned:BayesianPcNbv",
+    "pc-nbv": "learned:PcNbv",
+    "db-nbv": "learned:DbNbv",
+    "nbv-net": "learned:NbvNet",
+    "nbv-net-regression": "learned:NbvNetRegression",
+    "visibility-net": "visibility:VisibilityNet",
+    "area-factor": "volumetric:AreaFactor",
+    "rear-side": "volumetric:RearSide",
+    "farthest": "blind:Farthest",
+    "random": "blind:Random",
+}
+METHODS = tuple(_BUILT_IN)
+
+
+def scorer_class(method: str) -> type[Scorer]:
+    """The scorer of a built-in name, an installed plug-in's name, or `module:Class`."""
+    if method in _BUILT_IN:
+        target = f"nbv_planner.scorers.{_BUILT_IN[method]}"
+        return EntryPoint(method, target, PLUGIN_GROUP).load()
+    plugins = {plugin.name: plugin.value for plugin in entry_points(group=PLUGIN_GROUP)}
+    target = plugins.get(method, method)
+    if not isinstance(target, str) or ":" not in target:
+        raise InputError(
+            f"unknown method {method!r}; choose from {', '.join([*METHODS, *plugins])}, "
+            "or give module:Class"
+        )
+    try:
+        found = EntryPoint(method, target, PLUGIN_GROUP).load()
+    except (ImportError, AttributeError) as error:
+        raise InputError(f"cannot load the method {method!r}: {error}") from error
+    if not (isinstance(found, type) and issubclass(found, Scorer)):
+        raise InputError(f"the method {method!r} is not a subclass of nbv_planner.Scorer")
+    return found

@@ -1,0 +1,165 @@
+"""The planner: frames in, decisions out."""
+
+from dataclasses import asdict, fields, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nbv_planner.arrays import BoolArray, FloatArray
+from nbv_planner.belief import Belief
+from nbv_planner.decision import Decision
+from nbv_planner.errors import InputError
+from nbv_planner.forecast import Forecast, nearest_good_view
+from nbv_planner.formulas import apply_formula
+from nbv_planner.frames import Frame
+from nbv_planner.gate import Gate
+from nbv_planner.geometry import as_numbers
+from nbv_planner.history import History
+from nbv_planner.methods import DEFAULT_METHOD, scorer_class
+from nbv_planner.options import Options
+from nbv_planner.scorers.base import Situation
+from nbv_planner.scorers.blind import Farthest
+from nbv_planner.uncertainty import Uncertainty, best_open
+from nbv_planner.views import ViewSpace
+from nbv_planner.warm_up import warm_up
+
+if TYPE_CHECKING:
+    from nbv_planner.scorers.visibility import VisibilityNet
+
+FORECASTER = "visibility-net"
+CLOSED_VIEWS_CHECKED = 48
+
+
+class Planner:
+    """Chooses each next view. `options` are the fields of `Options`."""
+
+    def __init__(
+        self, views: ViewSpace, method: str = DEFAULT_METHOD, seed: int = 0, **options: Any
+    ) -> None:
+        known = [field.name for field in fields(Options)]
+        if unknown := sorted(options.keys() - known):
+            raise InputError(f"unknown option {unknown[0]!r}; choose from {', '.join(known)}")
+        if not (isinstance(seed, int | np.integer) and seed >= 0):
+            raise InputError(f"the seed must be a whole number from zero up, not {seed!r}")
+        self.views, self.method, self.seed, self.options = views, method, seed, Options(**options)
+        self._scorer = scorer_class(method)(views, self.options)
+        self._gate = Gate(self._scorer, self.options)
+        self._forecaster: VisibilityNet | None = None
+        if method == FORECASTER:
+            self._forecaster = self._scorer  # type: ignore[assignment]
+        elif self._gate.limit is not None and self._gate.fallback == FORECASTER:
+            shipped = replace(self.options, weights=None)
+            self._forecaster = scorer_class(FORECASTER)(views, shipped)  # type: ignore[assignment]
+        warm_up()
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget every frame."""
+        self._history = History(self.views)
+        self._missing: tuple[FloatArray, FloatArray] = np.zeros((0, 3)), np.zeros(0)
+
+    @property
+    def belief(self) -> Belief:
+        return self._history.belief
+
+    @property
+    def used(self) -> BoolArray:
+        """(N,) the views that a frame was taken from."""
+        return self._history.used
+
+    def add(self, frame: Frame) -> None:
+        """Take in a frame from anywhere."""
+        self._history.add(frame)
+
+    def missing_surface(self) -> tuple[FloatArray, FloatArray]:
+        """World points where the last decision expected unseen surface, and the share at each."""
+        return self._missing
+
+    def decide(
+        self, reachable: ArrayLike | None = None, travel_s: ArrayLike | None = None
+    ) -> Decision:
+        """The next view among the (N,) `reachable`.
+
+        `travel_s` is the time to each view. Giving it says that `reachable` holds every view still
+        to be had, so the planner picks a set of them and starts with the nearest.
+        """
+        open_views, travel = self._checked(reachable, travel_s)
+        if not open_views.any():
+            return Decision(None, np.zeros(len(self.views)), None, done=True)
+        rng = np.random.default_rng([self.seed, self.belief.frame_count])
+        situation = self._history.situation(open_views, rng)
+        has_surface = len(self.belief.surface_voxels) > 0
+        forecast = (
+            self._forecaster.forecast(situation) if self._forecaster and has_surface else None
+        )
+        if self._scorer.needs_surface and not has_surface:
+            prediction = Farthest(self.views, self.options).score(situation)
+        elif forecast and self._forecaster is self._scorer:
+            prediction = forecast.passes
+        else:
+            prediction = self._predict(situation)
+        decision = self._judge(prediction, situation, forecast)
+        if travel is not None:
+            tour = forecast.first_on_tour(travel, self.options.least_gain) if forecast else None
+            near = nearest_good_view(decision.scores, open_views, travel) if tour is None else tour
+            decision = replace(decision, view=near)
+        if forecast is None:
+            return decision
+        self._missing = self.views.region.to_world(situation.cells.positions), forecast.unseen
+        done = self._is_done(forecast, situation, more_to_come=travel is None)
+        return replace(decision, done=done, completeness=forecast.completeness)
+
+    def _predict(self, situation: Situation) -> FloatArray:
+        prediction = as_numbers(self._scorer.score(situation), f"the scores of {self.method}")
+        if prediction.ndim > 2 or prediction.shape[-1] != len(self.views):
+            raise InputError(
+                f"{self.method} must score all {len(self.views)} views, not give {prediction.shape}"
+            )
+        if not np.isfinite(prediction[..., situation.open]).all():
+            raise InputError(f"{self.method} gave NaN or infinity as the score of an open view")
+        return np.where(situation.open, prediction, 0.0)
+
+    def _judge(
+        self, prediction: FloatArray, situation: Situation, forecast: Forecast | None
+    ) -> Decision:
+        """The method's choice, or the fallback's if the gate refuses it."""
+        if prediction.ndim == 1:
+            view = best_open(prediction, situation.open)
+            return Decision(view, np.where(situation.open, prediction, 0.0), view)
+        uncertainty = Uncertainty.of(prediction, situation.open)
+        largest = self._scorer.calibration.sigma_view_max
+        scores = apply_formula(self.options.formula, uncertainty, largest)
+        proposed, accepted = best_open(scores, situation.open), self._gate.accepts(uncertainty)
+        if not accepted:
+            scores = self._gate.fallback_scores(prediction, situation, forecast)
+        sigmas = {name: value for name, value in asdict(uncertainty).items() if name != "mean"}
+        view, scores = best_open(scores, situation.open), np.where(situation.open, scores, 0.0)
+        return Decision(view, scores, proposed, accepted, limit=self._gate.limit, **sigmas)
+
+    def _is_done(self, forecast: Forecast, situation: Situation, more_to_come: bool) -> bool:
+        """Views that are closed now may open later, as on a circuit, so they count too."""
+        if forecast.gains.max() >= self.options.least_gain:
+            return False
+        closed = np.flatnonzero(~situation.open & ~situation.used)
+        if not (more_to_come and len(closed) and self._forecaster):
+            return True
+        later = np.zeros(len(self.views), bool)
+        later[situation.rng.permutation(closed)[:CLOSED_VIEWS_CHECKED]] = True
+        gains = self._forecaster.forecast(situation.opening(later)).gains
+        return bool(gains.max() < self.options.least_gain)
+
+    def _checked(
+        self, reachable: ArrayLike | None, travel_s: ArrayLike | None
+    ) -> tuple[BoolArray, FloatArray | None]:
+        shape = (len(self.views),)
+        mask = np.ones(shape, bool) if reachable is None else np.asarray(reachable)
+        if mask.shape != shape or not np.isin(mask, (0, 1)).all():
+            raise InputError(
+                f"reachable must be {shape[0]} booleans, one a view, not {mask.dtype} {mask.shape}"
+            )
+        open_views = mask.astype(bool) & ~self.used
+        travel = None if travel_s is None else as_numbers(travel_s, "travel_s")
+        if travel is not None and (travel.shape != shape or np.isnan(travel[open_views]).any()):
+            raise InputError(f"travel_s must be {shape[0]} numbers, one a view")
+        return open_views, travel

@@ -1,0 +1,112 @@
+"""Networks with one output for each view of the space they were trained on."""
+
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from nbv_planner.arrays import FloatArray
+from nbv_planner.errors import InputError
+from nbv_planner.networks import inputs
+from nbv_planner.networks.base import ANY_SPACE, Batch, Network, Passes
+from nbv_planner.networks.inputs import Sample
+from nbv_planner.networks.weights import Card, load_weights, shipped_path
+from nbv_planner.options import Options
+from nbv_planner.scorers.base import Scorer, Situation
+from nbv_planner.views import STANDARD_DIRECTIONS, ViewSpace
+
+PAPER_CLOUD_POINTS = 1024
+SAME_DIRECTION = np.cos(np.radians(1.0))
+
+
+@lru_cache(maxsize=32)
+def _loaded(path: Path, modified_ns: int) -> tuple[Network, Card]:
+    network, card = load_weights(path)
+    return network.to("cuda" if torch.cuda.is_available() else "cpu"), card
+
+
+class NetworkScorer(Scorer):
+    """Loads a method's weights and runs its Monte Carlo passes."""
+
+    method: str
+
+    def load(self, space: str) -> None:
+        given = self.options.weights
+        path = Path(given).expanduser() if given else shipped_path(self.method, space)
+        if not path.is_file():
+            raise InputError(f"there is no weights file {path}")
+        self.network, card = _loaded(path.resolve(), path.stat().st_mtime_ns)
+        if card.method != self.method:
+            raise InputError(f"{path} holds weights for {card.method}, not for {self.method}")
+        self.calibration = card.calibration
+
+    def run(self, sample: Sample, situation: Situation) -> Batch:
+        """The network's outputs for one sample, on the CPU."""
+        generator = torch.Generator().manual_seed(int(situation.rng.integers(2**62)))
+        passes = Passes(self.options.passes if self.network.is_bayesian else 1, generator)
+        with torch.inference_mode():
+            outputs = self.network(self.network.collate([sample]), passes)
+        return {name: values.cpu() for name, values in outputs.items()}
+
+
+class FixedOutput(NetworkScorer):
+    """Views that it was not trained on take the score of the nearest trained direction."""
+
+    def __init__(self, views: ViewSpace, options: Options) -> None:
+        super().__init__(views, options)
+        closest = views.closest_space()
+        self.load(closest)
+        space = self.network.space
+        assert space != ANY_SPACE
+        standard = STANDARD_DIRECTIONS[closest]
+        is_standard = standard.shape == views.directions.shape and bool(
+            ((standard * views.directions).sum(axis=1) > SAME_DIRECTION).all()
+        )
+        if is_standard and space != closest:
+            raise InputError(
+                f"{options.weights} was trained for the {space} views, not the {closest} views: "
+                f"use ViewSpace.{space}, or the shipped {self.method} weights, which fit both"
+            )
+        if not (is_standard and space == closest):
+            self.calibration = replace(self.calibration, sigma_view_max=None)
+        self._trained = STANDARD_DIRECTIONS[space]
+        self._nearest = views.nearest_standard(space)
+
+    def score(self, situation: Situation) -> FloatArray:
+        used, open_views = np.zeros((2, len(self._trained)), bool)
+        used[np.argmax(situation.visited @ self._trained.T, axis=1)] = True
+        open_views[self._nearest[situation.open]] = True
+        sample: Sample = {"used": used, "open": open_views & ~used}
+        if "voxels" in self.network.reads:
+            sample |= inputs.voxel_input(situation)
+        elif "cloud" in self.network.reads:
+            sample |= inputs.cloud_input(situation, PAPER_CLOUD_POINTS)
+        else:
+            sample |= inputs.outline_input(situation)
+        scores = self.run(sample, situation)["scores"][0].numpy()
+        # Training never asks about a used direction, so its output means nothing.
+        scores = np.where(used, min(0.0, scores.min()), scores)[:, self._nearest]
+        return scores if self.network.is_bayesian else scores[0]
+
+
+class BayesianPcNbv(FixedOutput):
+    method = "bayesian-pc-nbv"
+    default_gate = "accuracy"
+
+
+class PcNbv(FixedOutput):
+    method = "pc-nbv"
+
+
+class DbNbv(FixedOutput):
+    method = "db-nbv"
+
+
+class NbvNet(FixedOutput):
+    method = "nbv-net"
+
+
+class NbvNetRegression(FixedOutput):
+    method = "nbv-net-regression"

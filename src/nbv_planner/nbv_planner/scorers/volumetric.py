@@ -1,0 +1,104 @@
+"""Classic scores that march each candidate's rays through the voxels."""
+
+import numba
+import numpy as np
+
+from nbv_planner.arrays import ByteArray, FloatArray, IntArray
+from nbv_planner.belief import CLEAR, GRID, HIDDEN, SIDE, SURFACE, VOXEL
+from nbv_planner.scorers.base import Scorer, Situation
+
+RAYS_ACROSS, RAYS_DOWN = 80, 60
+STEP = 0.8  # voxels
+BRICK = 4  # voxels a side of the blocks that rays skip when clear
+MEETS_SURFACE, MEETS_HIDDEN, MEETS_REAR = range(3)
+
+
+class RearSide(Scorer):
+    """Rays that reach measured surface from its unknown side (Delmerico et al., 2018)."""
+
+    def score(self, situation: Situation) -> FloatArray:
+        return _count_rays(situation)[:, MEETS_REAR]
+
+
+class AreaFactor(Scorer):
+    """Best where a view is 20% measured surface and 80% frontier (Vasquez-Gomez et al., 2014)."""
+
+    def score(self, situation: Situation) -> FloatArray:
+        counts = _count_rays(situation)[:, [MEETS_SURFACE, MEETS_HIDDEN]]
+        # Shares are of the fullest view, since against the whole image neither nears its optimum.
+        shares = counts / max(1.0, counts.sum(axis=1).max())
+        return _peak_at(0.2, shares[:, 0]) + _peak_at(0.8, shares[:, 1])
+
+
+def _peak_at(best: float, share: FloatArray) -> FloatArray:
+    """Two cubics: zero at shares 0 and 1, one at `best`, and level at all three."""
+    rise = np.where(share <= best, share / best, (1 - share) / (1 - best))
+    return rise**2 * (3 - 2 * rise)
+
+
+def _count_rays(situation: Situation) -> FloatArray:
+    """(N, 3): rays that first meet surface, first meet hidden space, and end on a rear side."""
+    views, labels = situation.views, situation.belief.labels
+    counts = np.zeros((len(views), 3))
+    eyes = (views.unit_positions[situation.open] + SIDE / 2) / VOXEL
+    rotations = np.ascontiguousarray(views.poses[situation.open, :3, :3])
+    field = np.array(situation.belief.field_of_view)
+    counts[situation.open] = _march(labels, _skips(labels), eyes, rotations, field)
+    return counts
+
+
+@numba.njit(cache=True, nogil=True)
+def _skips(labels: ByteArray) -> ByteArray:
+    """For each brick, the chessboard distance in bricks to one that is not clear."""
+    size = GRID // BRICK
+    skips = np.full((size, size, size), size, np.uint8)
+    for i in range(GRID):
+        for j in range(GRID):
+            for k in range(GRID):
+                if labels[i, j, k] != CLEAR:
+                    skips[i // BRICK, j // BRICK, k // BRICK] = 0
+    for _ in range(3):  # one axis at a time, then turn the grid to the next
+        spread = np.empty_like(skips)
+        for i in range(size):
+            for j in range(size):
+                for k in range(size):
+                    least = size
+                    for other in range(size):
+                        least = min(least, max(abs(other - k), skips[i, j, other]))
+                    spread[k, i, j] = least
+        skips = spread
+    return skips
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _march(
+    labels: ByteArray, skips: ByteArray, eyes: FloatArray, rotations: FloatArray, field: FloatArray
+) -> IntArray:
+    counts = np.zeros((len(eyes), 3), np.int64)
+    ray = np.empty(3)
+    for view in range(len(eyes)):
+        R, eye = rotations[view], eyes[view]
+        for pixel in range(RAYS_ACROSS * RAYS_DOWN):
+            x = ((pixel % RAYS_ACROSS + 0.5) / RAYS_ACROSS * 2 - 1) * field[0]
+            y = ((pixel // RAYS_ACROSS + 0.5) / RAYS_DOWN * 2 - 1) * field[1]
+            length, t, end = np.sqrt(x * x + y * y + 1), 0.0, np.inf
+            for axis in range(3):
+                ray[axis] = (R[axis, 0] * x + R[axis, 1] * y + R[axis, 2]) / length
+                near, far = (0.01 - eye[axis]) / ray[axis], (GRID - 0.01 - eye[axis]) / ray[axis]
+                t, end = max(t, min(near, far)), min(end, max(near, far))
+            previous, met = CLEAR, False
+            while t < end:
+                i = int(eye[0] + t * ray[0])
+                j, k = int(eye[1] + t * ray[1]), int(eye[2] + t * ray[2])
+                label = labels[i, j, k]
+                if label == CLEAR:
+                    t += max(0, (skips[i // BRICK, j // BRICK, k // BRICK] - 1) * BRICK)
+                elif not met:
+                    met = True
+                    counts[view, MEETS_HIDDEN if label == HIDDEN else MEETS_SURFACE] += 1
+                if label >= SURFACE:
+                    counts[view, MEETS_REAR] += label == SURFACE and previous == HIDDEN
+                    break
+                previous = label
+                t += STEP
+    return counts

@@ -1,0 +1,1 @@
+"""Evidence about the surface not yet seen, as the networks read it."""

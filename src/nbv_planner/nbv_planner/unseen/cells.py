@@ -1,0 +1,136 @@
+"""Probes gathered into cells, described in terms that do not change as the scene turns."""
+
+from dataclasses import dataclass
+
+import numba
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from nbv_planner.arrays import BoolArray, ByteArray, FloatArray, IntArray
+from nbv_planner.belief import GRID, Belief, voxel_centers
+from nbv_planner.geometry import unit_vectors
+from nbv_planner.unseen.probes import FRONTIER, GUESS, KINDS, MEASURED, RIM, Probes, find_probes
+from nbv_planner.unseen.sightlines import sightlines
+from nbv_planner.views import ViewSpace
+
+CELL = 6  # voxels a side
+CELLS = GRID // CELL
+CELL_FEATURES = 38
+SIGHT_LEVELS = 16  # a stored sightline sum is this many times its square root
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The cells that hold probes."""
+
+    probes: Probes
+    of_probe: IntArray
+    indices: IntArray  # (C, 3) in the grid of cells
+    positions: FloatArray  # (C, 3) middle of the unseen evidence, in unit space
+    normals: FloatArray  # (C, 3, 3) mean normal of frontier, guessed and measured surface
+    features: FloatArray  # (C, CELL_FEATURES)
+
+
+def describe_cells(belief: Belief) -> Cells:
+    """The cells of a belief that holds some surface."""
+    probes = find_probes(belief)
+    flat = np.ravel_multi_index(tuple((probes.voxels // CELL).T), (CELLS,) * 3)
+    occupied = np.bincount(flat) > 0
+    of_probe = (np.cumsum(occupied) - 1)[flat]
+    sums = _sum_by_kind(
+        of_probe, probes.kinds, probes.weights, voxel_centers(probes.voxels), probes.normals
+    )
+    mass = sums[..., 0].copy()
+    sums[:, FRONTIER] += sums[:, RIM]
+    means = sums[..., 1:] / np.maximum(sums[..., :1], 1e-6)
+    emphasis = np.array([1, 1, 1, 0.1, 0.01], np.float32)
+    positions = (emphasis @ sums[..., 1:4]) / (sums[..., 0] @ emphasis)[:, None]
+    normals = means[:, [FRONTIER, GUESS, MEASURED], 3:]
+
+    measured = np.flatnonzero(mass[:, MEASURED])
+    nearest = measured[cdist(positions, means[measured, MEASURED, :3]).argmin(axis=1)]
+    from_surface = positions - means[nearest, MEASURED, :3]
+    surface_normal = means[nearest, MEASURED, 3:]
+    outward = unit_vectors(positions * np.array([1, 1, 0], np.float32))
+    excess = np.abs(positions) - probes.half_extent
+    local = [
+        *np.log1p(mass).T / 3,
+        3 * positions[:, 2],
+        3 * _dot(positions, outward),
+        8 * excess[:, :2].max(axis=1),
+        8 * excess[:, 2],
+        3 * np.sqrt(np.linalg.norm(from_surface, axis=1)),
+        8 * _dot(from_surface, surface_normal),
+        8 * _dot(from_surface, normals[:, 0]),
+        8 * from_surface[:, 2],
+        _dot(normals[:, 0], surface_normal),
+        _dot(normals[:, 0], normals[:, 1]),
+        20 * _dot(means[:, FRONTIER, :3] - means[:, GUESS, :3], normals[:, 0]) * (mass[:, GUESS] > 0),
+        np.linalg.norm(surface_normal, axis=1),
+        *np.einsum("ckx,cx->kc", normals, outward),
+        *normals[..., 2].T,
+        *np.linalg.norm(normals, axis=2).T,
+    ]  # fmt: skip
+    totals = mass.sum(axis=0)
+    surface_normals = probes.normals[probes.kinds == MEASURED]
+    whole = [
+        *(np.log1p(totals) / 2 - 4),
+        np.log(min(belief.frame_count, 12)) - 1,
+        np.linalg.norm(surface_normals, axis=1).mean(),
+        np.linalg.norm(normals[measured, 2], axis=1).mean(),
+        np.clip(20 * (0.5 - np.linalg.norm(probes.half_extent)), -2, 3),
+        3 * probes.half_extent[2],
+        3 * probes.half_extent[:2].min(),
+        3 * probes.half_extent[:2].max(),
+    ]
+    features = np.empty((len(mass), CELL_FEATURES), np.float32)
+    features[:, : len(local)], features[:, len(local) :] = np.transpose(local), whole
+    indices = np.column_stack(np.unravel_index(np.flatnonzero(occupied), (CELLS,) * 3))
+    return Cells(probes, of_probe, indices, positions, normals, features)
+
+
+def cell_sightlines(
+    cells: Cells, belief: Belief, views: ViewSpace, chosen: IntArray
+) -> tuple[BoolArray, ByteArray]:
+    """Which (chosen view, cell) pairs have anything in sight, and a row of bytes for each."""
+    poses = views.poses[chosen]
+    poses[:, :3, 3] = views.unit_positions[chosen]
+    sums = sightlines(cells.probes, cells.of_probe, len(cells.indices), poses, belief.field_of_view)
+    return _pack(sums)
+
+
+def _dot(a: FloatArray, b: FloatArray) -> FloatArray:
+    return np.einsum("cx,cx->c", a, b)
+
+
+@numba.njit(cache=True, nogil=True)
+def _sum_by_kind(
+    cells: IntArray, kinds: IntArray, weights: FloatArray, points: FloatArray, normals: FloatArray
+) -> FloatArray:
+    """(C, KINDS, 7): weight, weighted position and weighted normal."""
+    sums = np.zeros((cells.max() + 1, KINDS, 7), np.float32)
+    for n in range(len(cells)):
+        sums[cells[n], kinds[n], 0] += weights[n]
+        for axis in range(3):
+            sums[cells[n], kinds[n], 1 + axis] += weights[n] * points[n, axis]
+            sums[cells[n], kinds[n], 4 + axis] += weights[n] * normals[n, axis]
+    return sums
+
+
+@numba.njit(cache=True, nogil=True)
+def _pack(sums: FloatArray) -> tuple[BoolArray, ByteArray]:
+    views, cells, features = sums.shape
+    in_sight = np.zeros((views, cells), np.bool_)
+    rows, count = np.empty((views * cells, features), np.uint8), 0
+    for view in range(views):
+        for cell in range(cells):
+            total = 0.0
+            for feature in range(features):
+                total += sums[view, cell, feature]
+            if total > 0:
+                in_sight[view, cell] = True
+                for feature in range(features):
+                    level = SIGHT_LEVELS * np.sqrt(sums[view, cell, feature]) + 0.5
+                    rows[count, feature] = min(level, 255)
+                count += 1
+    return in_sight, rows[:count]

@@ -1,0 +1,155 @@
+"""Probes: voxels that stand for places where unseen surface could be."""
+
+from dataclasses import dataclass
+
+import numba
+import numpy as np
+
+from nbv_planner.arrays import ByteArray, FloatArray, IntArray
+from nbv_planner.belief import CLEAR, GRID, HIDDEN, OBSTACLE, SIDE, SURFACE, VOXEL, Belief
+from nbv_planner.belief import voxel_centers as centers
+from nbv_planner.unseen.symmetry import guess_surface
+
+# Kinds of probe.
+FRONTIER = 0  # hidden, beside clear space
+RIM = 1  # frontier that also touches measured surface, which often carries on there
+GUESS = 2  # where a symmetry puts surface
+INTERIOR = 3  # deep in hidden space
+MEASURED = 4  # measured surface, whose back may be another surface
+KINDS = 5
+
+INTERIOR_STEP = 4
+MOST_PROBES = {FRONTIER: 5000, GUESS: 2500, MEASURED: 2000}
+BOX_MARGIN = 0.025
+OVERSIZE = 0.53  # a measured half-diagonal past this shows that the region is not the true box
+
+
+@dataclass(frozen=True)
+class Probes:
+    """Parallel arrays of probes, and the complete voxel sets that can block a line of sight."""
+
+    voxels: IntArray
+    kinds: IntArray
+    normals: FloatArray  # towards clear space
+    weights: FloatArray  # how many voxels each stands for, times the trust in a guess
+    solid: IntArray  # measured surface and obstacles
+    frontier: IntArray
+    guessed: IntArray
+    half_extent: FloatArray  # of the measured surface about the region's centre, in unit space
+
+
+def find_probes(belief: Belief) -> Probes:
+    """The probes of a belief that holds some surface."""
+    surface = belief.surface_voxels
+    half_extent = np.abs(centers(surface)).max(axis=0)
+    labels, (frontier, interior, obstacles) = _within_box(belief.labels, half_extent)
+    surface_normals, _, _ = neighbourhoods(labels, surface)
+    guessed, guess_normals, trust = guess_surface(labels, surface, surface_normals)
+
+    def thinned(count: int, kind: int) -> tuple[IntArray, FloatArray]:
+        kept = min(count, MOST_PROBES[kind])
+        chosen = (np.arange(kept) * (count / max(kept, 1))).astype(np.intp)
+        return chosen, np.full(kept, count / max(kept, 1))
+
+    on_frontier, frontier_weights = thinned(len(frontier), FRONTIER)
+    on_guess, guess_weights = thinned(len(guessed), GUESS)
+    on_surface, surface_weights = thinned(len(surface), MEASURED)
+    frontier_normals, _, touching = neighbourhoods(labels, frontier[on_frontier])
+    groups = [
+        (frontier[on_frontier], np.where(touching, RIM, FRONTIER), frontier_normals, frontier_weights),
+        (guessed[on_guess], GUESS, guess_normals[on_guess], guess_weights * trust[on_guess]),
+        (interior, INTERIOR, np.zeros(interior.shape), np.full(len(interior), INTERIOR_STEP**2)),
+        (surface[on_surface], MEASURED, surface_normals[on_surface], surface_weights),
+    ]  # fmt: skip
+    return Probes(
+        voxels=np.concatenate([group[0] for group in groups]),
+        kinds=np.concatenate([np.broadcast_to(group[1], len(group[0])) for group in groups]),
+        normals=np.concatenate([group[2] for group in groups], dtype=np.float32),
+        weights=np.concatenate([group[3] for group in groups], dtype=np.float32),
+        solid=np.concatenate([surface, obstacles]),
+        frontier=frontier,
+        guessed=guessed[trust > 0.3],
+        half_extent=half_extent,
+    )
+
+
+def _within_box(
+    labels: ByteArray, half_extent: FloatArray
+) -> tuple[ByteArray, tuple[IntArray, IntArray, IntArray]]:
+    """Drop hidden space outside the largest box that the region's diagonal still allows."""
+    squares = half_extent.astype(float) ** 2
+    reach = np.sqrt(squares + max(0.0, 0.25 - squares.sum())) + BOX_MARGIN
+    if squares.sum() > OVERSIZE**2:
+        reach[:] = SIDE / 2
+    low = np.maximum(((SIDE / 2 - reach) / VOXEL).astype(int), 1)
+    box = tuple(slice(start, GRID - start) for start in low)
+    boxed = np.zeros_like(labels)
+    boxed[box] = labels[box]
+    return boxed, _sort_voxels(boxed, low)
+
+
+@numba.njit(cache=True, nogil=True)
+def _sort_voxels(labels: ByteArray, low: IntArray) -> tuple[IntArray, IntArray, IntArray]:
+    """The frontier, a lattice of the hidden interior, and the skin of obstacles."""
+    found = np.empty((3, GRID**3), np.int32)
+    counts = np.zeros(3, np.int64)
+    for i in range(low[0], GRID - low[0]):
+        for j in range(low[1], GRID - low[1]):
+            for k in range(low[2], GRID - low[2]):
+                label = labels[i, j, k]
+                if label in (CLEAR, SURFACE):
+                    continue
+                across = min(labels[i - 1, j, k], labels[i + 1, j, k], labels[i, j - 1, k])
+                least = min(across, labels[i, j + 1, k], labels[i, j, k - 1], labels[i, j, k + 1])
+                if label == OBSTACLE:
+                    group = 2 if least <= HIDDEN else -1
+                elif least == CLEAR:
+                    group = 0
+                else:
+                    on_lattice = (i % INTERIOR_STEP, j % INTERIOR_STEP, k % INTERIOR_STEP)
+                    group = 1 if on_lattice == (2, 2, 2) else -1
+                if group >= 0:
+                    found[group, counts[group]] = (i * GRID + j) * GRID + k
+                    counts[group] += 1
+    return (
+        _unravel(found[0, : counts[0]]),
+        _unravel(found[1, : counts[1]]),
+        _unravel(found[2, : counts[2]]),
+    )
+
+
+@numba.njit(cache=True, nogil=True)
+def _unravel(flat: IntArray) -> IntArray:
+    voxels = np.empty((len(flat), 3), np.int64)
+    for n, at in enumerate(flat):
+        voxels[n, 0], voxels[n, 1], voxels[n, 2] = at // GRID**2, at // GRID % GRID, at % GRID
+    return voxels
+
+
+@numba.njit(cache=True, nogil=True)
+def neighbourhoods(labels: ByteArray, voxels: IntArray) -> tuple[FloatArray, FloatArray, IntArray]:
+    """From each voxel's neighbours: the way to clear space, to hidden space, and a surface count.
+
+    A direction is about one long beside a flat wall, and shrinks where both sides are alike.
+    """
+    ways = np.zeros((2, len(voxels), 3), np.float32)
+    touching = np.zeros(len(voxels), np.int64)
+    for n in range(len(voxels)):
+        i = min(max(voxels[n, 0], 1), GRID - 2)
+        j = min(max(voxels[n, 1], 1), GRID - 2)
+        k = min(max(voxels[n, 2], 1), GRID - 2)
+        clear_x = clear_y = clear_z = hidden_x = hidden_y = hidden_z = 0
+        for x in range(-1, 2):
+            for y in range(-1, 2):
+                for z in range(-1, 2):
+                    label = labels[i + x, j + y, k + z]
+                    clear, hidden = label == CLEAR, label == HIDDEN
+                    clear_x, hidden_x = clear_x + x * clear, hidden_x + x * hidden
+                    clear_y, hidden_y = clear_y + y * clear, hidden_y + y * hidden
+                    clear_z, hidden_z = clear_z + z * clear, hidden_z + z * hidden
+                    touching[n] += label == SURFACE
+        length = max(6.0, np.sqrt(clear_x**2 + clear_y**2 + clear_z**2))
+        ways[0, n] = clear_x / length, clear_y / length, clear_z / length
+        length = max(6.0, np.sqrt(hidden_x**2 + hidden_y**2 + hidden_z**2))
+        ways[1, n] = hidden_x / length, hidden_y / length, hidden_z / length
+    return ways[0], ways[1], touching

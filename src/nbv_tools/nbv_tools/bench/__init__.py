@@ -1,0 +1,1 @@
+"""Closed-loop comparison of methods."""

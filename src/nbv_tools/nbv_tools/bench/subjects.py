@@ -1,0 +1,97 @@
+"""The objects to train on or benchmark: a folder of meshes, or generated ones."""
+
+import csv
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from nbv_planner.errors import InputError
+from nbv_sim.mesh import MESH_SUFFIXES, Mesh, load_mesh
+from nbv_sim.objects import BUILT_IN, build_object
+
+HASHED_SPLITS = ["train"] * 8 + ["validation", "test"]
+COMPLEX_COUNT = 20
+FIRST_TRAINING_SEED = 1000  # lower seeds of the built-in families are kept for benchmarks
+
+
+def stable_hash(text: str) -> int:
+    return int.from_bytes(hashlib.sha256(text.encode(errors="replace")).digest()[:6])
+
+
+@dataclass(frozen=True)
+class Subject:
+    name: str
+    split: str
+    category: str
+    path: Path | None = None  # None: the built-in family `category`, at `seed`
+    seed: int = 0
+    scanned: bool = False
+
+    def load(self) -> Mesh:
+        return load_mesh(self.path) if self.path else build_object(self.category, self.seed)
+
+    @property
+    def key(self) -> str:
+        """A file name that changes when the mesh file does."""
+        stat = self.path.stat() if self.path and self.path.exists() else None
+        version = (stat.st_size, stat.st_mtime_ns) if stat else None
+        return f"{stable_hash(f'{self.name} {version}'):012x}"
+
+
+def generated_subjects(count: int, split: str) -> list[Subject]:
+    """`count` objects, taking the built-in families in turn."""
+    families, first = list(BUILT_IN), FIRST_TRAINING_SEED if split == "train" else 0
+    pairs = [(families[n % len(families)], first + n // len(families)) for n in range(count)]
+    return [Subject(f"{family}-{seed}", split, family, seed=seed) for family, seed in pairs]
+
+
+def folder_subjects(folder: Path) -> list[Subject]:
+    """The rows of the folder's `index.csv`; without one, every mesh, split 8:1:1 by its name."""
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder")
+    if (folder / "index.csv").exists():
+        return _indexed(folder / "index.csv")
+    paths = sorted(
+        path
+        for path in folder.rglob("*")
+        if path.suffix.lower() in MESH_SUFFIXES and not path.name.startswith(".")
+    )
+    if not paths:
+        raise InputError(f"{folder} holds no {', '.join(sorted(MESH_SUFFIXES))} files")
+    subjects = []
+    for path in paths:
+        name = path.relative_to(folder)
+        split = HASHED_SPLITS[stable_hash(name.as_posix()) % len(HASHED_SPLITS)]
+        subjects.append(Subject(name.as_posix(), split, name.parent.name or "other", path))
+    return subjects
+
+
+def _indexed(index: Path) -> list[Subject]:
+    with index.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        reader = csv.DictReader(file, restval="", skipinitialspace=True)
+        columns = [name.strip().lower() for name in reader.fieldnames or []]
+        if not {"path", "split"} <= set(columns):
+            raise InputError(
+                f"{index} needs comma-separated columns `path` and `split` in its first row, "
+                f"which has {columns}"
+            )
+        reader.fieldnames = columns
+        subjects = []
+        for row in reader:
+            name, split = row["path"].strip().replace("\\", "/"), row["split"].strip().lower()
+            if name and not split:
+                raise InputError(f"{index}, line {reader.line_num}: {name} has no split")
+            if name:
+                category = row.get("category", "").strip() or "other"
+                scanned = row.get("scanned", "").strip().lower() in ("1", "true", "yes")
+                subjects.append(Subject(name, split, category, index.parent / name, 0, scanned))
+    return subjects
+
+
+def in_splits(subjects: list[Subject], splits: list[str]) -> list[Subject]:
+    """The subjects of the named splits; `all` takes every one."""
+    present = sorted({subject.split for subject in subjects})
+    for split in splits:
+        if split not in (*present, "all"):
+            raise InputError(f"no mesh is in split {split!r}; choose all, {', '.join(present)}")
+    return [subject for subject in subjects if "all" in splits or subject.split in splits]

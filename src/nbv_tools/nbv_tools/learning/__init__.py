@@ -1,0 +1,1 @@
+"""From meshes to weights: datasets, training and calibration."""
