@@ -1,0 +1,105 @@
+"""The robot's solid shape: what it touches, paths that touch nothing, and its own image."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import combinations
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+from roboplan import core, rrt
+
+from nbv_planner.arrays import FloatArray
+from nbv_planner.errors import InputError, MoveError
+from nbv_planner.frames import CloudFrame, Frame
+from nbv_planner.geometry import transform_points
+from nbv_robot.description import Description
+from nbv_robot.kinematics import Kinematics
+from nbv_robot.workspace import Obstacle
+
+CHECK_STEP_RAD = 0.02  # about a centimetre at full stretch
+SELF_IMAGE_PADDING_M = 0.015
+_GROUP = "nbv_camera_chain"
+
+
+class Collisions:
+    """A roboplan scene of the robot and the current obstacles."""
+
+    def __init__(self, description: Description, kinematics: Kinematics) -> None:
+        urdf, self._kinematics = description.urdf_xml(), kinematics
+        prefixes = os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep)
+        packages = [Path(prefix, "share") for prefix in prefixes if prefix]
+        try:
+            self._scene = core.Scene("nbv", core.loadUrdfSceneDescriptionFromXml(urdf, packages))
+            self._scene.importSrdf(description.srdf_xml())
+            self._scene.addGroup(_GROUP, kinematics.joints)
+        except (RuntimeError, ValueError) as error:
+            raise InputError(f"cannot load the robot's collision shapes: {error}") from error
+        solid = [e.attrib["name"] for e in ElementTree.fromstring(urdf).findall("link[collision]")]
+        if not any(kinematics.is_moved_by_arm(link) for link in solid):
+            raise InputError("the URDF gives the arm no collision shapes, so no move is safe")
+        self._fixed_links = [link for link in solid if not kinematics.is_moved_by_arm(link)]
+        self._scene.setCollisions(list(combinations(self._fixed_links, 2)), False)
+        self._obstacles: Sequence[Obstacle] = ()
+
+    def set_obstacles(self, obstacles: Sequence[Obstacle]) -> None:
+        if obstacles == self._obstacles:
+            return
+        for old in self._obstacles:
+            self._scene.removeGeometry(_name(old))
+        for obstacle in obstacles:
+            add, shape = {
+                "box": (self._scene.addBoxGeometry, core.Box),
+                "cylinder": (self._scene.addCylinderGeometry, core.Cylinder),
+                "sphere": (self._scene.addSphereGeometry, core.Sphere),
+            }[obstacle.shape]
+            pose = np.eye(4, order="F")
+            pose[:3, 3] = obstacle.center
+            add(_name(obstacle), "universe", shape(*obstacle.size), pose, np.ones(4))
+        names = [_name(obstacle) for obstacle in obstacles]
+        unmoving = [(name, link) for name in names for link in self._fixed_links]
+        self._scene.setCollisions([*unmoving, *combinations(names, 2)], False)
+        self._obstacles = obstacles
+
+    def touches(self, q: FloatArray) -> bool:
+        return bool(self._scene.hasCollisions(self._full(q)))
+
+    def find_path(self, start: FloatArray, goal: FloatArray, seed: int) -> FloatArray:
+        """(W, joints) waypoints, joined by straight lines that touch nothing."""
+        options = rrt.RRTOptions(
+            _GROUP, max_nodes=3000, collision_check_step_size=CHECK_STEP_RAD, rrt_connect=True
+        )
+        planner = rrt.RRT(self._scene, options)
+        planner.setRngSeed(seed)
+        ends = [core.JointConfiguration(self._kinematics.joints, q) for q in (start, goal)]
+        try:
+            path = planner.plan(*ends)
+        except RuntimeError as error:
+            raise MoveError(f"no path for the arm: {error}") from error
+        shortening = core.PathShortcuttingOptions(_GROUP, CHECK_STEP_RAD, seed=seed)
+        return np.array(core.PathShortcutter(self._scene, shortening).shortcut(path).positions)
+
+    def without_robot(self, frame: Frame, q: FloatArray) -> Frame:
+        """The frame with nothing said about the rays that hit the robot itself."""
+        if isinstance(frame, CloudFrame):
+            kept = ~self._on_robot(frame.points, q)
+            color = None if frame.color is None else frame.color[kept]
+            return CloudFrame(frame.points[kept], frame.T_world_camera, color)
+        depth = frame.depth.copy()
+        own = self._on_robot(frame.camera_points(), q)
+        depth.flat[np.flatnonzero(frame.measured)[own]] = np.nan
+        return replace(frame, depth=depth)
+
+    def _on_robot(self, camera_points: FloatArray, q: FloatArray) -> FloatArray:
+        points = transform_points(self._kinematics.camera_pose(q), camera_points)
+        options = core.RobotBodyFilterOptions(SELF_IMAGE_PADDING_M, num_threads=1)
+        body = core.RobotBodyFilter(self._scene, options)
+        return np.asarray(body.computeMask(self._full(q), np.nan_to_num(points, nan=1e6)))
+
+    def _full(self, q: FloatArray) -> FloatArray:
+        return np.asarray(self._scene.toFullJointPositions(_GROUP, q))
+
+
+def _name(obstacle: Obstacle) -> str:
+    return f"nbv_{obstacle.name}"

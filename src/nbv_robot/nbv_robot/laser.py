@@ -1,0 +1,80 @@
+"""What the base learns from its laser: where the object's support is, and what is in the way."""
+
+import numpy as np
+from pydantic import Field
+from scipy.optimize import least_squares
+
+from nbv_planner.arrays import FloatArray
+from nbv_planner.geometry import transform_points
+from nbv_robot.driving import Circle
+from nbv_robot.faults import Fault, RobotError
+from nbv_robot.settings import Settings
+
+_GAP_M = 0.08  # between neighbouring returns of different things
+_FEWEST_RETURNS = 3
+
+
+class LaserSettings(Settings):
+    body_radius: float = Field(0.164, gt=0)  # returns from inside it are the robot's own posts
+    side_margin: float = Field(0.04, ge=0)
+    stop_distance: float = Field(0.2, gt=0)  # ahead of the body
+    search_range: float = Field(2.5, gt=0)
+    search_angle: float = Field(0.8, gt=0, le=np.pi)  # to either side of straight ahead
+    widest_support: float = Field(0.7, gt=0)  # anything wider is taken for a wall
+
+
+def laser_points(
+    ranges: FloatArray, angles: FloatArray, T_base_laser: FloatArray, settings: LaserSettings
+) -> FloatArray:
+    """(M, 2) returns in the base's frame, without the robot's own."""
+    hit = np.isfinite(ranges) & (ranges > 0)
+    rays = np.column_stack([np.cos(angles[hit]), np.sin(angles[hit]), np.zeros(hit.sum())])
+    points = transform_points(T_base_laser, rays * ranges[hit, None])[:, :2]
+    return points[np.linalg.norm(points, axis=1) > settings.body_radius]
+
+
+def gap_ahead(points: FloatArray, settings: LaserSettings) -> float:
+    """How far the body can go straight on before it comes within its margin of a return."""
+    radius = settings.body_radius + settings.side_margin
+    x, y = points[(points[:, 0] > 0) & (np.abs(points[:, 1]) < radius)].T
+    return float(np.min(x - np.sqrt(radius**2 - y**2), initial=np.inf))
+
+
+def find_support(points: FloatArray, settings: LaserSettings) -> Circle:
+    """A circle, in the base's frame, round the nearest narrow thing ahead."""
+    points = points[np.argsort(np.arctan2(points[:, 1], points[:, 0]))]
+    gaps = np.flatnonzero(np.linalg.norm(np.diff(points, axis=0), axis=1) > _GAP_M) + 1
+    things = [thing for thing in np.split(points, gaps) if _could_be_support(thing, settings)]
+    if not things:
+        raise RobotError(
+            Fault.NO_OBJECT,
+            f"the laser sees nothing under {settings.widest_support} m wide within "
+            f"{settings.search_range} m ahead: face the robot to the object, or give its centre",
+        )
+    return _circle_round(min(things, key=lambda thing: np.linalg.norm(thing, axis=1).min()))
+
+
+def _could_be_support(thing: FloatArray, settings: LaserSettings) -> bool:
+    if len(thing) < _FEWEST_RETURNS:
+        return False
+    x, y = thing.mean(axis=0)
+    return bool(
+        np.hypot(x, y) <= settings.search_range
+        and abs(np.arctan2(y, x)) <= settings.search_angle
+        and np.linalg.norm(thing[-1] - thing[0]) <= settings.widest_support
+    )
+
+
+def _circle_round(outline: FloatArray) -> Circle:
+    """The support is taken to be as deep as it is wide, which a flat face alone cannot show."""
+    half_width = np.linalg.norm(outline[-1] - outline[0]) / 2
+    middle = outline.mean(axis=0)
+    guess = middle * (1 + half_width / np.linalg.norm(middle))
+    fit = least_squares(
+        lambda circle: np.linalg.norm(outline - circle[:2], axis=1) - circle[2],
+        [*guess, half_width],
+    ).x
+    is_round = fit[2] < 1.3 * half_width and np.linalg.norm(fit[:2]) > np.linalg.norm(middle)
+    center = fit[:2] if is_round else guess
+    radius = np.linalg.norm(outline - center, axis=1).max()
+    return Circle(float(center[0]), float(center[1]), float(radius))
