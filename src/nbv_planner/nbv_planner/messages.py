@@ -7,8 +7,8 @@ import numpy as np
 from nbv_planner.arrays import ByteArray, FloatArray
 from nbv_planner.errors import InputError
 
-_DEPTH_ENCODINGS = {"16UC1": ("u2", 0.001), "mono16": ("u2", 0.001), "32FC1": ("f4", 1.0)}
-_COLOR_ENCODINGS = {
+DEPTH_ENCODINGS = {"16UC1": ("u2", 0.001), "mono16": ("u2", 0.001), "32FC1": ("f4", 1.0)}
+COLOR_ENCODINGS = {
     "rgb8": (3, [0, 1, 2]),
     "bgr8": (3, [2, 1, 0]),
     "rgba8": (4, [0, 1, 2]),
@@ -20,9 +20,9 @@ _POINT_FIELD_TYPES = {7: "f4", 8: "f8"}
 
 def depth_from_image(image: Any) -> FloatArray:
     """(H, W) metres. In 16 bits, 0 and the saturated value say nothing."""
-    if image.encoding not in _DEPTH_ENCODINGS:
+    if image.encoding not in DEPTH_ENCODINGS:
         raise InputError(f"depth must be encoded as 16UC1 or 32FC1, not {image.encoding!r}")
-    kind, metres = _DEPTH_ENCODINGS[image.encoding]
+    kind, metres = DEPTH_ENCODINGS[image.encoding]
     values = _grid(image, image.step, kind, int(kind[1]))[..., 0]
     if kind == "u2":
         return np.where((values == 0) | (values == 0xFFFF), np.nan, values * metres).astype("f4")
@@ -31,11 +31,11 @@ def depth_from_image(image: Any) -> FloatArray:
 
 def color_from_image(image: Any) -> ByteArray:
     """(H, W, 3) RGB."""
-    if image.encoding not in _COLOR_ENCODINGS:
+    if image.encoding not in COLOR_ENCODINGS:
         raise InputError(
-            f"colour must be encoded as {', '.join(_COLOR_ENCODINGS)}, not {image.encoding!r}"
+            f"colour must be encoded as {', '.join(COLOR_ENCODINGS)}, not {image.encoding!r}"
         )
-    channels, order = _COLOR_ENCODINGS[image.encoding]
+    channels, order = COLOR_ENCODINGS[image.encoding]
     return np.ascontiguousarray(_grid(image, image.step, "u1", channels, 0, channels)[..., order])
 
 

@@ -1,5 +1,6 @@
 """Which readings to trust, and which of them are the object."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from nbv_planner.frames import DepthFrame, Frame
 from nbv_planner.perception.checks import check_fits_region
 from nbv_planner.perception.filters import depth_jump, drop_outliers, noise_sigma, smooth
 from nbv_planner.perception.support import find_support
-from nbv_planner.perception.surfels import grid_pixels, world_surfels
+from nbv_planner.perception.surfels import grid_pixels, join_surfels, world_surfels
 from nbv_planner.region import Region
 
 # Lengths are shares of the region's diagonal. An exact region holds its object within 0.5.
@@ -39,6 +40,16 @@ def observe(frame: Frame, region: Region) -> Observation:
         if support is not None:
             on_object, _ = _select(image, region, support.cut)
     return Observation(image, on_object)
+
+
+def with_seen_support(images: Sequence[DepthFrame], region: Region) -> Region:
+    """The region with its support at the height where these frames, together, see it."""
+    views = (
+        world_surfels(image, grid_pixels(image, _SUPPORT_SPACING_RAD))
+        for image in (clean(image, region) for image in images[:: len(images) // 24 + 1])
+    )
+    support = find_support(join_surfels(views), region, _SURELY_OBJECT_RADIUS)
+    return region if support is None else support.under(region)
 
 
 def clean(image: DepthFrame, region: Region) -> DepthFrame:

@@ -46,9 +46,9 @@ def sample_view(image: DepthFrame, search: Region) -> Surfels:
 def region_of(
     views: Sequence[Surfels], poses: Sequence[FloatArray], search: Region
 ) -> Region | None:
-    """The region of the object near the centre of `search`, whose diagonal is the cameras' range."""
+    """The region of the object at the centre of `search`, whose diagonal is the viewing range."""
     if search.support_z is None and (level := find_support(join_surfels(views), search)):
-        search = replace(search, support_z=search.center[2] + level.z * search.diagonal)
+        search = level.under(search)
     points = np.vstack([_above_support(view, search) for view in views])
     points = points[np.linalg.norm(points, axis=1) < _SEARCH_RADIUS]
     if len(points) < 10:

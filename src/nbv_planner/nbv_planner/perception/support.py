@@ -1,5 +1,6 @@
 """Finding what the object stands on: a floor, a table or the top of a pedestal."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +36,10 @@ class Level(NamedTuple):
         a, b, c = self.coefficients
         return np.array([-a, -b, 1.0, -c - _CLEARANCE - 3 * self.spread])
 
+    def under(self, region: Region) -> Region:
+        """The region that this level was found in, standing on it."""
+        return replace(region, support_z=region.center[2] + self.z * region.diagonal)
+
     def above(self, unit_points: FloatArray) -> FloatArray:
         return unit_points @ self.cut[:3] + self.cut[3]
 
@@ -57,7 +62,7 @@ def find_support(surfels: Surfels, region: Region, object_radius: float = 0.0) -
         levels = [level for level in levels if level.z > ground.z + _POSE_ERROR]
     points = points[np.hypot(points[:, 0], points[:, 1]) < 0.55]
     for level in levels:
-        if _is_stand(level, points, object_radius, on_ground=ground is not None):
+        if _is_stand(level, points, object_radius, ground):
             return level
     return ground
 
@@ -66,11 +71,20 @@ def _near_known_height(points: FloatArray, facing_up: FloatArray, z: float) -> L
     """The plane as this frame saw it, pose error included; failing that, as it is known."""
     levels = _levels(facing_up[np.abs(facing_up[:, 2] - z) < 2 * _POSE_ERROR])
     for level in levels:
-        # With nothing on it, a level may be the top of a flat object that hides its support.
-        carries_something = np.count_nonzero(level.above(points) > 0.02) >= _FEWEST_POINTS
-        if abs(level.z - z) < (_POSE_ERROR if carries_something or _is_wide(level) else _CLEARANCE):
+        trusted = _is_wide(level) or _surrounds_a_foot(level, points)
+        if abs(level.z - z) < (_POSE_ERROR if trusted else _CLEARANCE):
             return level
     return Level(np.array([0.0, 0.0, z]), 0.0, points[:0])
+
+
+def _surrounds_a_foot(level: Level, points: FloatArray) -> bool:
+    """False for the top of a slab or the inside of a plate, either of which may hide its stand."""
+    height = level.above(points)
+    foot = points[(height > 0.005) & (height < 0.06)]
+    if len(foot) < 5:
+        return False
+    level_radius, foot_radius = (np.quantile(np.hypot(*p.T[:2]), 0.9) for p in (level.points, foot))
+    return bool(level_radius > 0.9 * foot_radius)
 
 
 def _levels(points: FloatArray) -> list[Level]:
@@ -110,7 +124,7 @@ def _is_wide(level: Level) -> bool:
     return bool(beyond >= max(_FEWEST_POINTS, 0.03 * len(level.points)))
 
 
-def _is_stand(level: Level, points: FloatArray, object_radius: float, on_ground: bool) -> bool:
+def _is_stand(level: Level, points: FloatArray, object_radius: float, ground: Level | None) -> bool:
     """Whether this is a pedestal or small table, and not a seat, a saucer or the soil in a pot.
 
     The cameras aim at the middle of the object, so a stand's top is about as far below the centre
@@ -129,10 +143,10 @@ def _is_stand(level: Level, points: FloatArray, object_radius: float, on_ground:
         for part in (level.points, upper)
     )
     wider = bool(level_radius > 1.4 * upper_radius)
-    if len(lower) < _FEWEST_POINTS:
-        return wider and not on_ground
-    centred = abs(top + level.z) < 0.45 * (top - level.z) + 0.02
-    goes_on_down = level.z - lower[:, 2].min() > 0.25 * (top - level.z) + 0.03
+    if len(lower) < _FEWEST_POINTS:  # seen from above only, or a bare board
+        return wider and (ground is None or level.z - ground.z > top - level.z)
+    centred = abs(top + level.z) < 0.35 * (top - level.z) + 0.02
+    goes_on_down = lower[:, 2].min() < min(level.z, -top) - 0.15 * (top - level.z) - 0.03
     return bool(centred and goes_on_down and (wider or _is_solid(lower, level)))
 
 

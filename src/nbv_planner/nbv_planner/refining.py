@@ -1,0 +1,132 @@
+"""A planner for real robots, whose poses are a little off and whose object is unmeasured."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nbv_planner.arrays import BoolArray, FloatArray
+from nbv_planner.belief import Belief
+from nbv_planner.decision import Decision
+from nbv_planner.frames import DepthFrame, Frame
+from nbv_planner.methods import DEFAULT_METHOD
+from nbv_planner.perception.cleaning import observe
+from nbv_planner.perception.locating import region_of, sample_view
+from nbv_planner.perception.registration import Patch, register
+from nbv_planner.perception.surfels import Surfels
+from nbv_planner.planner import Planner
+from nbv_planner.region import Region
+from nbv_planner.views import ViewSpace
+
+_FRAMES_THAT_CORRECT = 10  # the region is settled after these
+_FRAMES_TO_MATCH = 32  # the latest; with the above, this bounds memory
+_WORTH_CORRECTING = 0.08  # how far the region's edge must move, as a share of its diagonal
+_SEEN_ALL_ROUND = 0.75  # the length of the mean viewing direction
+
+
+class RefiningPlanner:
+    """A `Planner` that registers each frame against the earlier ones, and corrects the region.
+
+    When the region changes, `make_views` gives its views; by default the poses stay as they are.
+    """
+
+    def __init__(
+        self,
+        views: ViewSpace,
+        method: str = DEFAULT_METHOD,
+        seed: int = 0,
+        *,
+        correct_region: bool = True,
+        refine_poses: bool = True,
+        make_views: Callable[[Region], ViewSpace] | None = None,
+        **options: Any,
+    ) -> None:
+        self._planner = Planner(views, method, seed, **options)
+        self.method, self.seed, self.options = method, seed, self._planner.options
+        self._make_planner = lambda views: Planner(views, method, seed, **options)
+        self._first_views = views
+        self._make_views = make_views or (lambda region: ViewSpace(region, views.poses))
+        self._correct_region, self._refine_poses = correct_region, refine_poses
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget every frame and every correction."""
+        if self.views is not self._first_views:
+            self._planner = self._make_planner(self._first_views)
+        self._planner.reset()
+        self.poses: list[FloatArray] = []  # refined, one a frame
+        self._reported: list[FloatArray] = []
+        self._patches: list[Patch] = []
+        self._first_frames: list[Frame] = []
+        self._samples: list[Surfels] = []
+
+    @property
+    def views(self) -> ViewSpace:
+        return self._planner.views
+
+    @property
+    def belief(self) -> Belief:
+        return self._planner.belief
+
+    @property
+    def used(self) -> BoolArray:
+        """(N,) the views that a frame was taken from, by its reported or its refined pose."""
+        return self._planner.used
+
+    def missing_surface(self) -> tuple[FloatArray, FloatArray]:
+        return self._planner.missing_surface()
+
+    def decide(
+        self, reachable: ArrayLike | None = None, travel_s: ArrayLike | None = None
+    ) -> Decision:
+        return self._planner.decide(reachable, travel_s)
+
+    def add(self, frame: Frame) -> None:
+        image = frame.as_depth()
+        pose = self._refined_pose(image)
+        self._reported.append(frame.T_world_camera)
+        self.poses.append(pose)
+        refined = replace(frame, T_world_camera=pose)
+        region = None
+        if self._correct_region and len(self.poses) <= _FRAMES_THAT_CORRECT:
+            self._first_frames.append(refined)
+            region = self._better_region(replace(image, T_world_camera=pose))
+        if region is None:
+            self._planner.add(refined)
+        else:
+            self._planner = self._make_planner(self._make_views(region))
+            for earlier in self._first_frames:
+                self._planner.add(earlier)
+        # A refined pose may have left its candidate's tolerance; the robot was still there.
+        for reported in self._reported[-1:] if region is None else self._reported:
+            self._planner.used[self.views.matching(reported)] = True
+
+    def _refined_pose(self, image: DepthFrame) -> FloatArray:
+        if not self._refine_poses:
+            return image.T_world_camera
+        region = self.views.region
+        patch = Patch.of(observe(image, region), region)
+        self._patches = [*self._patches[-_FRAMES_TO_MATCH:], patch]
+        return register(self._patches, region, self.poses[-_FRAMES_TO_MATCH:])[-1]
+
+    def _better_region(self, image: DepthFrame) -> Region | None:
+        current = self.views.region
+        eyes = np.array(self.poses)[:, :3, 3] - current.center
+        ranges = np.linalg.norm(eyes, axis=1)
+        search = replace(current, diagonal=max(float(np.median(ranges)), current.diagonal))
+        self._samples.append(sample_view(image, search))
+        seen = region_of(self._samples, self.poses, search)
+        if seen is None:
+            return None
+        shift = np.linalg.norm(np.subtract(seen.center, current.center))
+        growth = seen.diagonal - current.diagonal
+        all_round = np.linalg.norm((eyes / ranges[:, None]).mean(axis=0)) < _SEEN_ALL_ROUND
+        # Part of an object proves that the region is too small, never that it is too large.
+        change = shift + (abs(growth) if all_round else growth) / 2
+        if change > _WORTH_CORRECTING * current.diagonal:
+            return seen
+        if current.support_z is None and seen.support_z is not None:
+            return replace(current, support_z=seen.support_z)
+        return None
