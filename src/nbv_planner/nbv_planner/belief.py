@@ -119,7 +119,7 @@ class Belief:
         if self.region.support_z is not None:
             height = (self.region.support_z - self.region.center[2]) / self.region.diagonal
             below = labels[:, :, : max(0, int((height + SIDE / 2) / VOXEL + 0.5))]
-            below[below == HIDDEN] = OBSTACLE
+            below[below == HIDDEN] = CLEAR
         return labels
 
     def unit_points(self) -> FloatArray:

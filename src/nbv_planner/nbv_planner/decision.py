@@ -17,6 +17,7 @@ class Decision:
     proposed: int | None  # the method's own choice, before the gate
     accepted: bool = True  # False: the gate refused `proposed` and the fallback chose
     done: bool = False  # advice: another view is not worth taking
+    mean: FloatArray | None = None  # (N,) the mean of the Monte Carlo passes, before the gate
     sigma_accuracy: float | None = None
     sigma_view: FloatArray | None = None
     sigma_mean: float | None = None

@@ -1,6 +1,6 @@
 """The planner: frames in, decisions out."""
 
-from dataclasses import asdict, fields, replace
+from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -44,6 +44,7 @@ class Planner:
             raise InputError(f"the seed must be a whole number from zero up, not {seed!r}")
         self.views, self.method, self.seed, self.options = views, method, seed, Options(**options)
         self._scorer = scorer_class(method)(views, self.options)
+        self.calibration = self._scorer.calibration
         self._gate = Gate(self._scorer, self.options)
         self._forecaster: VisibilityNet | None = None
         if method == FORECASTER:
@@ -128,14 +129,14 @@ class Planner:
             view = best_open(prediction, situation.open)
             return Decision(view, np.where(situation.open, prediction, 0.0), view)
         uncertainty = Uncertainty.of(prediction, situation.open)
-        largest = self._scorer.calibration.sigma_view_max
-        scores = apply_formula(self.options.formula, uncertainty, largest)
+        scores = apply_formula(self.options.formula, uncertainty, self.calibration.sigma_view_max)
         proposed, accepted = best_open(scores, situation.open), self._gate.accepts(uncertainty)
         if not accepted:
             scores = self._gate.fallback_scores(prediction, situation, forecast)
-        sigmas = {name: value for name, value in asdict(uncertainty).items() if name != "mean"}
         view, scores = best_open(scores, situation.open), np.where(situation.open, scores, 0.0)
-        return Decision(view, scores, proposed, accepted, limit=self._gate.limit, **sigmas)
+        return Decision(
+            view, scores, proposed, accepted, limit=self._gate.limit, **vars(uncertainty)
+        )
 
     def _is_done(self, forecast: Forecast, situation: Situation, more_to_come: bool) -> bool:
         """Views that are closed now may open later, as on a circuit, so they count too."""

@@ -26,6 +26,14 @@ def _mean_by(values: Tensor, groups: Tensor, count: int) -> Tensor:
     return _sum_by(values, groups, count) / torch.bincount(groups, minlength=count)[:, None]
 
 
+def _padded(rows: list[np.ndarray]) -> np.ndarray:
+    """Rows from view spaces of different sizes, filled out with closed views."""
+    table = np.zeros((len(rows), max(map(len, rows))), rows[0].dtype)
+    for target, row in zip(table, rows, strict=True):
+        target[: len(row)] = row
+    return table
+
+
 class CellBlock(nn.Module):
     """Mixes each cell with those beside, above and below it, and with the whole object."""
 
@@ -79,7 +87,7 @@ class VisibilityNet(Network):
         """Cells, views and pairs differ in number, so they are joined end to end."""
         ragged = ("cell_", "view_", "pair_")
         arrays = {
-            key: (np.concatenate if key.startswith(ragged) else np.stack)([s[key] for s in samples])
+            key: (np.concatenate if key.startswith(ragged) else _padded)([s[key] for s in samples])
             for key in samples[0]
         }
         pair_counts = [len(sample["pair_cell"]) for sample in samples]

@@ -1,7 +1,7 @@
 """Simulated scans of one mesh, recorded as training samples."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -17,7 +17,8 @@ from nbv_planner.scorers.base import Situation
 from nbv_planner.uncertainty import best_open
 from nbv_planner.unseen.cells import CELLS
 from nbv_planner.views import ViewSpace
-from nbv_sim.mesh import Mesh
+from nbv_sim.mesh import Mesh, merge_meshes
+from nbv_sim.objects.shapes import box
 from nbv_sim.truth import Truth
 from nbv_tools.bench.protocols import SCAN_VIEWS, reachable_at, space_of
 from nbv_tools.bench.sightings import SENSORS, Sightings, normalised
@@ -25,6 +26,7 @@ from nbv_tools.bench.sightings import SENSORS, Sightings, normalised
 PAPER_CLOUD_POINTS = 512
 SENSOR_SHARES = (0.7, 0.1, 0.2)
 ROUGH_REGION_SHARE = 0.3  # of the altered copies
+PEDESTAL_SHARE = 0.2
 STRAYING = 0.35  # log-normal noise on the gains that later episodes follow
 
 
@@ -44,6 +46,9 @@ def mesh_samples(mesh: Mesh, recipe: Recipe, rng: np.random.Generator) -> Iterat
         truth = Truth(shape, int(rng.integers(2**31)))
         rough = copy > 0 and rng.random() < ROUGH_REGION_SHARE
         region = _roughened(truth.region, rng) if rough else truth.region
+        if copy > 0 and rng.random() < PEDESTAL_SHARE:
+            region = replace(region, support_z=float(shape.bounds[0, 2]))
+            shape = _on_pedestal(shape, rng)
         views = ViewSpace.standard(space_of(recipe.protocol), region)
         sightings = Sightings.cast(shape, truth, views)
         for episode in range(recipe.episodes):
@@ -56,6 +61,12 @@ def _altered(mesh: Mesh, rng: np.random.Generator) -> Mesh:
     vertices = mesh.vertices * np.exp(rng.normal(0, 0.15, 3))
     vertices = vertices if tumble is None else tumble.apply(vertices)
     return Mesh(Rotation.from_euler("z", yaw, degrees=True).apply(vertices), mesh.faces, None)
+
+
+def _on_pedestal(mesh: Mesh, rng: np.random.Generator) -> Mesh:
+    width, height = mesh.diagonal * rng.uniform(0.15, 0.7), 2 * mesh.diagonal
+    center = (0, 0, mesh.bounds[0, 2] - height / 2)
+    return merge_meshes([mesh, box(center, (width, width, height), (0, 0, 0))])
 
 
 def _roughened(region: Region, rng: np.random.Generator) -> Region:

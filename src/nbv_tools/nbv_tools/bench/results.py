@@ -1,0 +1,86 @@
+"""A benchmark's outputs: `bench.json`, `bench.html` and the terminal's table."""
+
+import json
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from plotly.offline import get_plotlyjs
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from nbv_planner.files import atomic_path
+from nbv_tools.bench.protocols import auc
+from nbv_tools.bench.runner import Bench, Results
+from nbv_tools.bench.study import study
+from nbv_tools.bench.summary import curves, groups_of, summarise
+from nbv_tools.bench.trial import Record
+
+FORMAT_VERSION = 1
+
+
+def write_results(out: Path, bench: Bench, results: Results, megabytes: dict[str, int]) -> Record:
+    groups = {
+        name: {
+            "objects": len(members),
+            "methods": {
+                label: summarise(results, label, members)
+                | {"memory_mb": megabytes.get(label), "study": study([trials[i] for i in members])}
+                for label, trials in results.trials.items()
+            },
+        }
+        for name, members in groups_of(results.objects).items()
+    }
+    areas = {label: auc(curves(trials)).mean(axis=1) for label, trials in results.trials.items()}
+    summary = {
+        "nbv_bench": FORMAT_VERSION,
+        "protocol": bench.protocol,
+        "starts": bench.starts,
+        "seed": bench.seed,
+        "groups": groups,
+        "objects": [
+            described | {"auc": {label: values[i] for label, values in areas.items()}}
+            for i, described in enumerate(results.objects)
+        ],
+        "skipped": results.skipped,
+    }
+    pages = Environment(
+        loader=PackageLoader("nbv_tools.bench"), autoescape=True, undefined=StrictUndefined
+    )
+    pages.policies["json.dumps_kwargs"] = {"sort_keys": False}
+    pages.filters["figure"] = figure
+    page = pages.get_template("bench.html").render(bench=summary, plotly=get_plotlyjs())
+    for name, text in (("bench.json", json.dumps(summary, allow_nan=False)), ("bench.html", page)):
+        with atomic_path(out / name) as draft:
+            draft.write_text(text, encoding="utf-8", errors="replace")
+    return summary
+
+
+def figure(estimate: Record | None, digits: int = 3, scale: float = 1, spread: bool = True) -> str:
+    """An estimate as `mean ± interval`."""
+    if estimate is None:
+        return "–"
+    text = f"{scale * estimate['mean']:.{digits}f}"
+    if spread and estimate["interval"] is not None:
+        text += f" ± {scale * estimate['interval']:.{digits}f}"
+    return text
+
+
+def print_tables(summary: Record) -> None:
+    for name, group in summary["groups"].items():
+        title = Text(f"{summary['protocol']}, {name}: {group['objects']} objects")
+        table = Table(title=title, box=None, title_justify="left")
+        table.add_column("method", overflow="fold")
+        for heading in ("AUC", "gap to oracle", "final", "right %", "accepted %", "ms"):
+            table.add_column(heading, justify="right", no_wrap=True)
+        for label, row in sorted(group["methods"].items(), key=lambda item: item[1]["gap"]["mean"]):
+            table.add_row(
+                Text(label),
+                figure(row["auc"], spread=False),
+                figure(row["gap"], 4),
+                figure(row["final"], spread=False),
+                figure(row["right"], 1, 100, spread=False),
+                figure(row["gate"] and row["gate"]["accepted"], 1, 100, spread=False),
+                "–" if row["median_ms"] is None else f"{row['median_ms']:.0f}",
+            )
+        Console().print(table, "")

@@ -1,0 +1,52 @@
+"""`nbv dataset`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nbv_tools.commands.common_options import Jobs, Protocol, Ray, Seed, list_skipped, progress_bar
+
+
+def dataset(
+    out: Annotated[Path, typer.Option(help="The dataset's folder. Run again to resume or extend.")],
+    meshes: Annotated[
+        Path | None, typer.Argument(help="A folder of meshes, with or without an index.csv.")
+    ] = None,
+    protocol: Protocol = "sphere",
+    generated: Annotated[int, typer.Option(min=0, help="Built-in objects to add.")] = 0,
+    copies: Annotated[
+        int, typer.Option(min=1, max=100, help="Of each mesh; later ones are turned and stretched.")
+    ] = 1,
+    episodes: Annotated[int, typer.Option(min=1, max=100, help="Scans of each copy.")] = 1,
+    seed: Seed = 0,
+    jobs: Jobs = 0,
+    ray: Ray = None,
+) -> None:
+    """Turn a folder of meshes into training samples.
+
+    Example: nbv dataset my_meshes --out data/sphere --copies 3
+    """
+    from nbv_planner import InputError
+    from nbv_tools.bench.protocols import space_of
+    from nbv_tools.bench.subjects import folder_subjects, generated_subjects
+    from nbv_tools.learning.dataset import SPLITS, build_dataset, shards
+    from nbv_tools.learning.episodes import Recipe
+
+    space_of(protocol)
+    found = folder_subjects(meshes) if meshes else []
+    subjects = [s for s in found if s.split in SPLITS] + generated_subjects(generated, "train")
+    if not subjects:
+        raise InputError("nothing to learn from: give meshes of the train split, or --generated N")
+    with progress_bar("Scanning meshes") as update:
+        recipe = Recipe(protocol, copies, episodes, seed)
+        skipped = build_dataset(subjects, out, recipe, jobs, ray, update)
+    list_skipped(skipped)
+    train, validation = (len(shards([out], split)) for split in SPLITS)
+    if not train:
+        raise InputError("no mesh of the train split could be used")
+    held_out = sum(subject.split not in SPLITS for subject in found)
+    typer.echo(
+        f"{out}: {train} training and {validation} validation meshes; "
+        f"{held_out} held out for `nbv bench`, {len(skipped)} skipped"
+    )
