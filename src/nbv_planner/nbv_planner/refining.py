@@ -16,6 +16,7 @@ from nbv_planner.perception.cleaning import observe
 from nbv_planner.perception.locating import region_of, sample_view
 from nbv_planner.perception.registration import Patch, register
 from nbv_planner.perception.surfels import Surfels
+from nbv_planner.perception.warm_up import warm_up_registration
 from nbv_planner.planner import Planner
 from nbv_planner.region import Region
 from nbv_planner.views import ViewSpace
@@ -49,6 +50,7 @@ class RefiningPlanner:
         self._first_views = views
         self._make_views = make_views or (lambda region: ViewSpace(region, views.poses))
         self._correct_region, self._refine_poses = correct_region, refine_poses
+        warm_up_registration()
         self.reset()
 
     def reset(self) -> None:

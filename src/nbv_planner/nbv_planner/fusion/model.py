@@ -9,7 +9,8 @@ from nbv_planner.arrays import FloatArray
 from nbv_planner.errors import InputError
 from nbv_planner.frames import DepthFrame, Frame
 from nbv_planner.fusion.cloud import Cloud, fuse_cloud
-from nbv_planner.fusion.tsdf import Surface, fuse_surface
+from nbv_planner.fusion.surface import Surface
+from nbv_planner.fusion.tsdf import fuse_surface
 from nbv_planner.perception.checks import check_frames_agree, describe_miss
 from nbv_planner.perception.cleaning import Observation, observe, with_seen_support
 from nbv_planner.perception.locating import locate

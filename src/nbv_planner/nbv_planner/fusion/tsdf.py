@@ -1,43 +1,28 @@
 """A mesh of what was seen, by TSDF fusion."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from itertools import product
+from typing import Any
 
 import numpy as np
 import open3d as o3d
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from nbv_planner.arrays import BoolArray, ByteArray, FloatArray, IntArray
+from nbv_planner.arrays import FloatArray, IntArray
 from nbv_planner.fusion.cloud import Cloud
+from nbv_planner.fusion.surface import Surface, smoothed
 from nbv_planner.geometry import invert_pose
 from nbv_planner.perception.cleaning import Observation
 from nbv_planner.region import Region
 
 # Lengths in voxels.
+_BLOCK = 8
 _TRUNCATION = 3.0
 _FARTHEST_FROM_CLOUD = 0.6
-
-
-class Surface(NamedTuple):
-    vertices: FloatArray  # (V, 3)
-    faces: IntArray  # (F, 3), anticlockwise from outside
-    colors: ByteArray | None  # (V, 3)
-    first_view: IntArray  # (V,) the index of the frame that first saw each vertex
-
-    def with_faces(self, kept: BoolArray) -> "Surface":
-        """Only those faces, and the vertices that they use."""
-        used = np.zeros(len(self.vertices), bool)
-        used[self.faces[kept]] = True
-        colors = None if self.colors is None else self.colors[used]
-        faces = (np.cumsum(used) - 1)[self.faces[kept]]
-        return Surface(self.vertices[used], faces, colors, self.first_view[used])
-
-
-def painted(vertices: FloatArray, faces: IntArray, cloud: Cloud, nearest: IntArray) -> Surface:
-    """A surface whose vertices take colour and first view from those points of the cloud."""
-    colors = None if cloud.colors is None else cloud.colors[nearest]
-    return Surface(vertices, faces, colors, cloud.first_view[nearest])
+# Values of the TSDF, which runs from -1 inside to 1 outside.
+_SOLID = 0.2
+_CLEARLY_FREE = 0.6
 
 
 def fuse_surface(
@@ -45,10 +30,11 @@ def fuse_surface(
 ) -> Surface:
     """The TSDF's zero level, held to the cloud.
 
-    A TSDF swells leaves and rims by its truncation distance and keeps ghosts that the cloud has
-    dropped, so vertices are pulled back to the cloud, and faces far from it are removed.
+    A TSDF swells rims by its truncation distance and keeps ghosts that the cloud has dropped, so
+    vertices are pulled back to the cloud, and faces far from it are removed.
     """
-    vertices, faces = _zero_level(observations, region, voxel)
+    vertices, faces = _zero_level(observations, region, voxel, cloud)
+    vertices = smoothed(vertices, faces)
     reach = _TRUNCATION * voxel
     tree = KDTree(cloud.points, balanced_tree=False, compact_nodes=False)
     distances, nearest = tree.query(vertices, distance_upper_bound=reach)
@@ -56,32 +42,73 @@ def fuse_surface(
     slack = _FARTHEST_FROM_CLOUD * voxel
     anchors = cloud.points[nearest]
     vertices = anchors + (vertices - anchors) * (slack / np.maximum(distances, slack))[:, None]
-    return painted(vertices, faces, cloud, nearest).with_faces(
-        (distances < reach)[faces].all(axis=1)
-    )
+    surface = Surface.on_cloud(vertices, faces, cloud, nearest)
+    return surface.with_faces((distances < reach)[faces].all(axis=1)).without_crumbs()
 
 
 def _zero_level(
-    observations: Sequence[Observation], region: Region, voxel: float
+    observations: Sequence[Observation], region: Region, voxel: float, cloud: Cloud
 ) -> tuple[FloatArray, IntArray]:
     """Fused in unit space, because Open3D's float32 would blur a region far from the origin."""
-    integration = o3d.pipelines.integration
-    size = voxel / region.diagonal
-    volume = integration.ScalableTSDFVolume(
-        size, _TRUNCATION * size, integration.TSDFVolumeColorType.NoColor, depth_sampling_stride=3
+    size, Tensor = voxel / region.diagonal, o3d.core.Tensor
+    voxel_points = region.to_unit(cloud.points) / size
+    blocks = Tensor(_blocks_around(voxel_points))
+    grid = o3d.t.geometry.VoxelBlockGrid(
+        ("tsdf", "weight"), (o3d.core.float32,) * 2, (1, 1), size, _BLOCK, len(blocks)
     )
     for observation in observations:
         frame = observation.frame
         if not observation.on_object.any():
             continue
-        image = o3d.geometry.RGBDImage()
-        image.depth = o3d.geometry.Image(_widened(observation, voxel) / np.float32(region.diagonal))
-        T_unit_camera = frame.T_world_camera.copy()
+        depth = _widened(observation, voxel) / np.float32(region.diagonal)
+        T_unit_camera, K = frame.T_world_camera.copy(), frame.K.copy()
         T_unit_camera[:3, 3] = region.to_unit(T_unit_camera[:3, 3])
-        camera = o3d.camera.PinholeCameraIntrinsic(*frame.depth.shape[::-1], frame.K)
-        volume.integrate(image, camera, invert_pose(T_unit_camera))
-    mesh = volume.extract_triangle_mesh()
-    return region.to_world(np.asarray(mesh.vertices)), np.array(mesh.triangles)
+        K[:2, 2] += 0.5  # Open3D rounds pixel positions down
+        grid.integrate(
+            blocks,
+            o3d.t.geometry.Image(Tensor(depth)),
+            Tensor(K),
+            Tensor(invert_pose(T_unit_camera)),
+            depth_scale=1.0,
+            depth_max=np.inf,
+            trunc_voxel_multiplier=_TRUNCATION,
+        )
+    _restore_sheets(grid, voxel_points, cloud.normals)
+    mesh = grid.extract_triangle_mesh(weight_threshold=0.5)  # one view is enough
+    vertices, faces = mesh.vertex.positions.numpy(), mesh.triangle.indices.numpy()
+    # Threads number the vertices differently on every run; sorting makes the output repeatable.
+    order = np.lexsort(vertices.T)
+    faces = np.argsort(order)[faces]
+    return region.to_world(vertices[order]), faces[np.lexsort(faces.T)]
+
+
+def _restore_sheets(grid: Any, voxel_points: FloatArray, normals: FloatArray) -> None:
+    """The two sides of a leaf cancel in a TSDF. Mark as solid the points with nothing behind."""
+    active = grid.hashmap().active_buf_indices().numpy()
+    blocks = grid.hashmap().key_tensor().numpy()[active]
+    origin = blocks.min(axis=0)
+    slots = np.zeros(blocks.max(axis=0) - origin + 1, np.intp)
+    slots[tuple((blocks - origin).T)] = active
+    tsdf = grid.attribute("tsdf").numpy()  # a view, indexed by slot, z, y, x
+
+    def index(points: FloatArray) -> tuple[Any, ...]:
+        block, inner = np.divmod(np.rint(points).astype(np.intp), _BLOCK)
+        return slots[tuple((block - origin).T)], *inner.T[::-1], 0
+
+    behind = np.min([tsdf[index(voxel_points - step * normals)] for step in (1, 2)], axis=0)
+    sheets = index(voxel_points[(behind > -_SOLID) & (tsdf[index(voxel_points)] < _CLEARLY_FREE)])
+    tsdf[sheets] = np.minimum(tsdf[sheets], -_SOLID)
+
+
+def _blocks_around(voxel_points: FloatArray) -> IntArray:
+    """The blocks within the truncation distance of any point."""
+    origin = np.floor((voxel_points.min(axis=0) - _TRUNCATION) / _BLOCK).astype(np.int32)
+    local = voxel_points / _BLOCK - origin
+    margin = _TRUNCATION / _BLOCK
+    touched = np.zeros((local.max(axis=0) + margin + 2).astype(int), bool)
+    for corner in product((-margin, margin), repeat=3):
+        touched[tuple((local + corner).astype(np.intp).T)] = True
+    return np.ascontiguousarray(np.argwhere(touched) + origin, np.int32)
 
 
 def _widened(observation: Observation, voxel: float) -> FloatArray:

@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from nbv_planner.arrays import FloatArray, IntArray
 from nbv_planner.fusion.model import Model
-from nbv_planner.fusion.tsdf import Surface, painted
+from nbv_planner.fusion.surface import Surface, smoothed
 
 _VOXELS_ACROSS = 192
 _BORDER = 16  # voxels; room to cap an opening, and to keep the FFT's copies apart
@@ -43,8 +43,9 @@ def watertight(model: Model) -> Surface:
     volume = o3d.core.Tensor(np.ascontiguousarray(field.T, np.float32))
     mesh = o3d.t.geometry.TriangleMesh.create_isosurfaces(volume)
     vertices = origin + voxel * mesh.vertex.positions.numpy().astype(float)
+    faces = mesh.triangle.indices.numpy()
     nearest = KDTree(cloud.points, balanced_tree=False).query(vertices, eps=1)[1]
-    return painted(vertices, mesh.triangle.indices.numpy(), cloud, nearest)
+    return Surface.on_cloud(smoothed(vertices, faces), faces, cloud, nearest).without_crumbs()
 
 
 def _winding_number(at: FloatArray, normals: FloatArray, shape: tuple[int, ...]) -> FloatArray:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from itertools import groupby
-from os.path import commonprefix
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -98,7 +97,7 @@ class _Bag:
 
         def kinship(choice: str) -> tuple[bool, int]:
             same_frame = self._first(choice).header.frame_id == image.header.frame_id
-            return same_frame, len(commonprefix([choice, topic]))
+            return same_frame, len(set(choice.split("/")) & set(topic.split("/")))
 
         return self._first(max(choices, key=kinship))
 
@@ -150,7 +149,7 @@ class _Bag:
 
 
 def _distinct(shots: list[_Shot]) -> list[_Shot]:
-    """The middle frame of each pause. A camera that never pauses gives one every few centimetres."""
+    """The middle frame of each pause. If the camera never pauses, one every few centimetres."""
     pauses = [list(run) for still, run in groupby(shots, lambda shot: shot.still) if still]
     if sum(len(pause) > 1 for pause in pauses) >= 2:
         shots = [shot for shot in shots if shot.still]

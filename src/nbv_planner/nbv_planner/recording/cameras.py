@@ -86,7 +86,6 @@ class FrameEntry(Section):
     depth: str
     color: str | None = None
     T_world_camera: Pose
-    T_world_camera_refined: Pose | None = None
     intrinsics: Intrinsics | None = None  # where they differ from the recording's
 
 

@@ -103,11 +103,8 @@ class RecordingWriter:
         cameras.write(self._path)
         self._cameras = cameras
 
-    def note_refinement(self, poses: list[FloatArray], region: Region) -> None:
-        """Keep the refined poses beside the reported ones, and the region as finally known."""
+    def correct_region(self, region: Region) -> None:
         if self._cameras is not None:
-            for entry, pose in zip(self._cameras.frames, poses, strict=True):
-                entry.T_world_camera_refined = pose.tolist()
             self._cameras.region = RegionEntry.of(region)
             self._cameras.write(self._path)
 

@@ -1,0 +1,1 @@
+"""One file for each `nbv` command. Heavy imports are made late, so that --help is quick."""

@@ -1,0 +1,84 @@
+"""`nbv doctor`."""
+
+import os
+import shutil
+import subprocess
+import sys
+from importlib.util import find_spec
+from typing import NamedTuple
+
+import typer
+
+
+class Piece(NamedTuple):
+    module: str
+    enables: str
+    fix: str
+    required: bool = False
+
+
+_REINSTALL = "pip install --force-reinstall nbv"
+_PIECES = (
+    Piece("numba", "every scan", _REINSTALL, required=True),
+    Piece("torch", "the learned methods", _REINSTALL, required=True),
+    Piece("open3d", "meshes", "apt install libegl1 libgl1 libgomp1 libusb-1.0-0", required=True),
+    Piece("trimesh", "mesh files", _REINSTALL, required=True),
+    Piece("roboplan", "--rig turtlebot and --rig arm", _REINSTALL, required=True),
+    Piece("rosbags", "rosbag2 in `nbv fuse` and `nbv next`", "pip install 'nbv[bags]'"),
+    Piece("matplotlib", "learning curves in `nbv train`", "pip install 'nbv[train]'"),
+    Piece("ray", "`nbv dataset` and `nbv bench` on a cluster", "pip install 'nbv[cluster]'"),
+    Piece("rclpy", "the ROS 2 nodes", "source a ROS 2 Jazzy install, or run `make sim`"),
+    Piece("nbv_msgs", "the nodes' messages", "colcon build in ros2_ws, and source it"),
+    Piece("tf2_ros", "camera poses from TF", "apt install ros-jazzy-tf2-ros-py"),
+    Piece("moveit", "arm planning by MoveIt", "apt install ros-jazzy-moveit-py"),
+    Piece("gz", "scans in Gazebo", "install Gazebo's Python bindings, or run `make sim`"),
+)
+
+
+def doctor() -> None:
+    """Say what is installed, and what each missing piece would enable."""
+    typer.echo(f"Python {sys.version.split()[0]} at {sys.executable}, {os.cpu_count()} cores")
+    healthy = True
+    for piece in _PIECES:
+        problem = _problem_with(piece)
+        healthy &= not (problem and piece.required)
+        advice = f" ({problem}; {piece.fix})" if problem else ""
+        _show(not problem, piece.required, piece.module, piece.enables + advice)
+    _show(bool(shutil.which("nvidia-smi")), False, "NVIDIA GPU", "faster training, with CUDA torch")
+    if not (healthy and _check_weights()):
+        raise typer.Exit(1)
+
+
+def _show(present: bool, required: bool, name: str, text: str) -> None:
+    state, color = (
+        ("ok", "green") if present else ("BROKEN", "red") if required else ("absent", None)
+    )
+    typer.echo(f"{typer.style(f'{state:<7}', fg=color)} {name:<11} {text}")
+
+
+def _problem_with(piece: Piece) -> str | None:
+    """A required piece is really imported, apart, since a lost system library can crash it."""
+    if find_spec(piece.module) is None:
+        return "not installed"
+    if not piece.required:
+        return None
+    command = [sys.executable, "-c", f"import {piece.module}"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    return (result.stderr.strip() or "it crashes").splitlines()[-1] if result.returncode else None
+
+
+def _check_weights() -> bool:
+    from nbv_planner import NbvError, Region, ViewSpace
+    from nbv_planner.methods import DEFAULT_METHOD, METHODS, scorer_class
+    from nbv_planner.options import Options
+
+    problems = {}
+    for method in METHODS:
+        try:
+            scorer_class(method)(ViewSpace.sphere(Region((0, 0, 0), 1)), Options())
+        except NbvError as error:
+            problems[method] = str(error)
+    _show(True, True, "methods", ", ".join(name for name in METHODS if name not in problems))
+    for method, problem in problems.items():
+        _show(False, method == DEFAULT_METHOD, method, problem)
+    return DEFAULT_METHOD not in problems

@@ -1,0 +1,88 @@
+"""`nbv next`."""
+
+import json
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from nbv_tools.commands import shared
+
+Space = StrEnum("Space", "sphere ring")
+
+
+def next_view(
+    recording: Annotated[
+        Path,
+        typer.Argument(help="A folder with cameras.json, a rosbag2, or a PLY, PCD or XYZ cloud."),
+    ],
+    as_json: Annotated[bool, typer.Option("--json", help="Print the decision as JSON.")] = False,
+    space: Annotated[
+        Space | None, typer.Option(help="The candidates: sphere (33, the default) or ring (240).")
+    ] = None,
+    distance: Annotated[
+        float | None,
+        typer.Option(help="From the candidates to the centre; by default, as for the frames."),
+    ] = None,
+    method: shared.Method = None,
+    seed: shared.Seed = None,
+    weights: shared.Weights = None,
+    gate: shared.GateOption = None,
+    limit: shared.Limit = None,
+    center: shared.Center = None,
+    diagonal: shared.Diagonal = None,
+    support_z: shared.SupportZ = None,
+    camera: Annotated[
+        shared.Point | None,
+        typer.Option(metavar="X Y Z", help="Where a cloud was seen from, in its coordinates."),
+    ] = None,
+    up: shared.Up = None,
+    units: shared.Units = None,
+    topic: shared.Topic = None,
+    world_frame: shared.WorldFrame = None,
+) -> None:
+    """Say where to look next, given the frames already taken.
+
+    \b
+    nbv next my_recording --json
+    nbv next partial.ply --camera 0 -1 0.5
+    """
+    region = shared.given_region(center, diagonal)
+    from nbv_planner.recording import BagTopics
+    from nbv_planner.recording.cloud_file import CLOUD_SUFFIXES
+    from nbv_tools import advising
+
+    if recording.suffix.lower() in CLOUD_SUFFIXES and not recording.is_dir():
+        seen = advising.seen_in_cloud(recording, camera, up, units)
+    elif camera or up or units:
+        raise typer.BadParameter("--camera, --up and --units are for cloud files only")
+    else:
+        seen = advising.seen_in_recording(recording, BagTopics(topic, None, world_frame))
+    options = shared.planner_options(weights, gate, limit) or None
+    asked = shared.given(method=method, seed=seed, options=options)
+    answer = advising.advise(seen, asked, region, support_z, space, distance)
+    typer.echo(json.dumps(answer) if as_json else _in_words(answer))
+
+
+def _in_words(answer: dict[str, Any]) -> str:
+    if answer["view"] is None:
+        return "Every candidate view has been taken."
+
+    def triple(values: Any) -> str:
+        return "(" + ", ".join(f"{round(value, 3) + 0.0:.3f}" for value in values) + ")"
+
+    region = answer["region"]
+    position = triple(row[3] for row in answer["T_world_camera"][:3])
+    lines = [
+        f"Next: view {answer['view']}, from {position} towards {triple(region['center'])}.",
+        f"The object is taken to be {region['diagonal']:.3g} m across.",
+    ]
+    if answer["sigma_accuracy"] is not None:
+        verdict = "accepted" if answer["accepted"] else f"view {answer['proposed']} was refused"
+        lines.append(f"σ_accuracy {answer['sigma_accuracy']:.2f}: {verdict}.")
+    if answer["completeness"] is not None:
+        lines.append(f"About {answer['completeness']:.0%} of what can be seen has been.")
+    if answer["done"]:
+        lines.append("Another view is not worth taking.")
+    return "\n".join(lines)

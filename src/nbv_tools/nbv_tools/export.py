@@ -1,0 +1,62 @@
+"""Writing clouds and meshes."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.lib.recfunctions import unstructured_to_structured
+
+from nbv_planner.arrays import ByteArray, FloatArray, IntArray
+from nbv_planner.conventions import to_z_up_metres
+from nbv_planner.files import atomic_path
+from nbv_planner.fusion.cloud import Cloud
+from nbv_planner.fusion.surface import Surface
+from nbv_planner.geometry import transform_points, unit_vectors
+
+
+def write_cloud(path: Path, cloud: Cloud, T_file_world: FloatArray) -> None:
+    normals = unit_vectors(cloud.normals @ T_file_world[:3, :3].T)
+    _write_ply(path, transform_points(T_file_world, cloud.points), cloud.colors, normals=normals)
+
+
+def write_mesh(path: Path, surface: Surface, T_file_world: FloatArray, note: str = "") -> None:
+    """The format is the suffix's. GLB is always Y up and in metres, as glTF requires."""
+    if path.suffix == ".glb":
+        T_file_world = np.linalg.inv(to_z_up_metres("y", "m"))
+    vertices = transform_points(T_file_world, surface.vertices)
+    if path.suffix == ".ply":
+        _write_ply(path, vertices, surface.colors, faces=surface.faces, note=note)
+        return
+    import trimesh
+
+    mesh = trimesh.Trimesh(vertices, surface.faces, vertex_colors=surface.colors, process=False)
+    with atomic_path(path) as draft, draft.open("wb") as file:
+        mesh.export(file, file_type=path.suffix[1:])
+
+
+def _write_ply(
+    path: Path,
+    points: FloatArray,
+    colors: ByteArray | None,
+    normals: FloatArray | None = None,
+    faces: IntArray | None = None,
+    note: str = "",
+) -> None:
+    """trimesh rounds to float32, which ruins survey coordinates; Open3D hides why a write failed."""
+    groups = [
+        (points, "x y z", "double", "<f8"),
+        (normals, "nx ny nz", "float", "<f4"),
+        (colors, "red green blue", "uchar", "u1"),
+    ]
+    groups = [group for group in groups if group[0] is not None]
+    columns = [(name, kind, code) for _, names, kind, code in groups for name in names.split()]
+    header = ["ply", "format binary_little_endian 1.0", f"comment made by nbv. {note}".strip()]
+    header += [f"element vertex {len(points)}", *(f"property {k} {n}" for n, k, _ in columns)]
+    values = np.hstack([np.asarray(group[0]) for group in groups])
+    tables = [unstructured_to_structured(values, np.dtype([(n, c) for n, _, c in columns]))]
+    if faces is not None:
+        header += [f"element face {len(faces)}", "property list uchar int vertex_indices"]
+        rows = np.column_stack([np.full(len(faces), 3), faces])
+        tables.append(unstructured_to_structured(rows, np.dtype("u1, <i4, <i4, <i4")))
+    with atomic_path(path) as draft, draft.open("wb") as file:
+        file.write("\n".join([*header, "end_header\n"]).encode())
+        file.writelines(table.tobytes() for table in tables)

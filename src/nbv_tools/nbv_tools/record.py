@@ -1,0 +1,77 @@
+"""The format of scan.json."""
+
+from typing import Any
+
+from pydantic import Field
+
+from nbv_planner.documents import Document, Section
+from nbv_planner.recording.cameras import Pose, RegionEntry
+from nbv_planner.scan import MAX_FRAMES
+
+SCAN_FILE = "scan.json"
+RECORDING_RIG = "recording"  # the frames were taken elsewhere, and only fused here
+
+
+class ScanSettings(Section):
+    """How a scan was asked for. Only `views` and the outputs may change on resuming."""
+
+    object: str = "object"
+    object_checksum: int | None = None
+    rig: str = "free"
+    circuit: str | None = None
+    method: str | None = None
+    options: dict[str, Any] = {}  # the planner's
+    seed: int = Field(0, ge=0)
+    views: int | None = Field(None, ge=1, le=MAX_FRAMES)
+    noise: bool = False
+    drift: bool = False
+    up: str | None = None
+    units: str | None = None
+    export: list[str] = []  # mesh formats besides PLY
+    watertight: bool = False
+
+
+class FailedMoveRecord(Section):
+    view: int
+    reason: str
+
+
+class StepRecord(Section):
+    decision: dict[str, Any]
+    open: list[int]
+    decide_s: float
+    failed_moves: list[FailedMoveRecord] = []
+    positions: list[list[float]] | None = None  # of the candidates, if no longer `candidates`
+    missing: list[list[float]] = []  # x, y, z and weight of surface expected but not yet seen
+
+
+class PoseRecord(Section):
+    reported: Pose
+    refined: Pose
+
+
+class ModelRecord(Section):
+    region: RegionEntry
+    points: int
+    triangles: int
+    voxel_m: float
+    files: list[str]
+    T_file_world: list[list[float]] | None = None  # if the files are in a mesh file's coordinates
+    watertight_file: str | None = None  # closed by guessing what was not seen
+
+
+class ScanRecord(Document):
+    settings: ScanSettings
+    stop: str = "running"  # then a `Stop`, "cancelled" or "failed"
+    error: str | None = None
+    completeness: float | None = None  # the planner's estimate
+    surface_error_m: float | None = None  # RMS, where the truth is known
+    rig_summary: dict[str, float] = {}
+    model: ModelRecord | None = None
+    coverage: list[float] | None = None  # after each view, where the truth is known
+    region: RegionEntry | None = None  # as first given
+    candidates: list[Pose] = []
+    steps: list[StepRecord] = []
+    last_failed_moves: list[FailedMoveRecord] = []
+    last_missing: list[list[float]] = []
+    poses: list[PoseRecord] = []

@@ -1,0 +1,105 @@
+"""A scan in the embedded simulator, from its settings."""
+
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nbv_planner.errors import Cancelled, InputError
+from nbv_planner.frames import Frame
+from nbv_planner.methods import DEFAULT_METHOD
+from nbv_planner.refining import RefiningPlanner
+from nbv_planner.scan import Rig
+from nbv_planner.views import ViewSpace
+from nbv_sim.free_rig import FreeRig
+from nbv_sim.mesh import Mesh, load_mesh
+from nbv_sim.noise import REALSENSE, PoseDrift
+from nbv_sim.objects import BUILT_IN, build_object
+from nbv_tools import progress
+from nbv_tools.record import SCAN_FILE, ScanRecord, ScanSettings
+from nbv_tools.scanning import check_resumable, refuse_existing_scan, saved_frames, scan_to_folder
+
+PROTOCOL_VIEWS = 10
+_METHODS_THAT_STOP = (DEFAULT_METHOD, "visibility-net")
+_CHECKSUM_BYTES = 1 << 24
+
+
+def settings_for(out: Path, asked: dict[str, Any], resume: bool) -> ScanSettings:
+    """What was asked for, on top of the saved settings when resuming, or else of the defaults."""
+    saved = (
+        ScanRecord.read(out / SCAN_FILE).settings if resume and (out / SCAN_FILE).exists() else None
+    )
+    if saved and saved.rig not in ("free", "turtlebot", "arm"):
+        raise InputError(f"{out} was not scanned by `nbv scan` (its rig is {saved.rig!r})")
+    defaults = saved.model_dump() if saved else {"object": "plant", "method": DEFAULT_METHOD}
+    settings = ScanSettings(**defaults | asked)
+    if settings.object not in BUILT_IN:
+        path = Path(settings.object)
+        if not path.is_file():
+            raise InputError(
+                f"{path} is neither a mesh file nor a built-in object ({', '.join(BUILT_IN)})"
+            )
+        with path.open("rb") as file:
+            settings.object_checksum = zlib.crc32(file.read(_CHECKSUM_BYTES))
+        settings.object = str(path.absolute())
+    if settings.rig == "turtlebot":
+        settings.circuit = settings.circuit or "adaptive"
+    if settings.circuit == "fixed" or settings.method not in _METHODS_THAT_STOP:
+        settings.views = settings.views or PROTOCOL_VIEWS
+    if saved:
+        check_resumable(out, saved, settings)
+    return settings
+
+
+def scan_in_simulator(out: Path, settings: ScanSettings, resume: bool, overwrite: bool) -> None:
+    if not (resume or overwrite):
+        refuse_existing_scan(out)
+    if settings.object in BUILT_IN:
+        mesh = build_object(settings.object, settings.seed)
+    else:
+        mesh = load_mesh(settings.object, settings.up, settings.units)
+    rig, views, placed = _build_rig(mesh, settings, saved_frames(out) if resume else [])
+    planner = planner_for(views, settings)
+    try:
+        with progress.cancel_on_interrupt() as cancel:
+            record = scan_to_folder(
+                rig,
+                planner,
+                out,
+                settings,
+                resume=resume,
+                overwrite=overwrite,
+                truth=placed,
+                T_file_world=np.linalg.inv(mesh.T_mesh_file) if settings.rig == "free" else None,
+                on_view=progress.show_view,
+                cancel=cancel,
+            )
+    except Cancelled as error:
+        raise Cancelled(f"stopped; {out} holds the views so far, and --resume goes on") from error
+    progress.show_result(record, out)
+
+
+def planner_for(views: ViewSpace, settings: ScanSettings) -> RefiningPlanner:
+    """The free camera knows its object's bounds; a robot has to find them."""
+    method, exact = settings.method or DEFAULT_METHOD, settings.rig == "free"
+    return RefiningPlanner(
+        views, method, settings.seed, correct_region=not exact, **settings.options
+    )
+
+
+def _build_rig(
+    mesh: Mesh, settings: ScanSettings, earlier: Sequence[Frame]
+) -> tuple[Rig, ViewSpace, Mesh]:
+    noise = REALSENSE if settings.noise else None
+    drift = PoseDrift(settings.seed) if settings.drift else None
+    if settings.rig == "free":
+        rig = FreeRig(mesh, noise=noise, drift=drift, seed=settings.seed, earlier=earlier)
+        sphere = ViewSpace.sphere(rig.region)
+        enough = (settings.views or 0) <= len(sphere)
+        return rig, sphere if enough else ViewSpace.ring(rig.region), mesh
+    from nbv_sim.robot_rig import build_rig
+
+    circuit = settings.circuit or "adaptive"
+    return build_rig(mesh, settings.rig, circuit, noise, drift, settings.seed, earlier)
