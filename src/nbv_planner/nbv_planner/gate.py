@@ -20,6 +20,8 @@ class Gate:
         self.fallback, self._options = options.fallback, options
         self.limit: float | None = None
         if self.name != "none":
+            if not scorer.is_bayesian:
+                raise InputError("this method has no uncertainty for a gate to judge")
             calibrated = getattr(scorer.calibration, f"{self.name}_limit")
             self.limit = calibrated if options.limit is None else options.limit
             if self.limit is None:

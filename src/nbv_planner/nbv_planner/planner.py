@@ -44,6 +44,8 @@ class Planner:
             raise InputError(f"the seed must be a whole number from zero up, not {seed!r}")
         self.views, self.method, self.seed, self.options = views, method, seed, Options(**options)
         self._scorer = scorer_class(method)(views, self.options)
+        if self.options.weights and not self._scorer.takes_weights:
+            raise InputError(f"the method {method} takes no weights")
         self.calibration = self._scorer.calibration
         self._gate = Gate(self._scorer, self.options)
         self._forecaster: VisibilityNet | None = None

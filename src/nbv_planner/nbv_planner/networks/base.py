@@ -50,6 +50,10 @@ class Network(nn.Module):
     def is_bayesian(self) -> bool:
         return self.shape.trunk_dropout > 0 or self.shape.head_dropout > 0
 
+    def predict(self, batch: Batch, passes: Passes) -> Batch:
+        """The forward pass for one sample, with no gradient wanted."""
+        return self(batch, passes)
+
     def collate(self, samples: list[Sample]) -> Batch:
         """Samples as one batch on this network's device."""
         return self._on_device({key: np.stack([s[key] for s in samples]) for key in samples[0]})

@@ -8,6 +8,7 @@ from nbv_planner.networks.base import Batch, Network, Passes
 from nbv_planner.networks.inputs import BYTE_RANGE, OUTLINE_CHANNELS
 from nbv_planner.networks.point_blocks import Attention, Extractor, Readout
 from nbv_planner.networks.presets import Shape
+from nbv_planner.networks.thinned import thinned_pass
 
 TYPICAL_LOG_GAIN = -4.0
 
@@ -53,3 +54,15 @@ class PcNbv(PointNetwork):
         shared = torch.cat([features.max(1).values, used], dim=-1)
         attended = self.attention(features, shared, passes)
         return {"scores": self.gains(self.readout(attended, used, passes))}
+
+    def predict(self, batch: Batch, passes: Passes) -> Batch:
+        if not (self.shape.paper and self.shape.trunk_dropout and batch["used"].is_cpu):
+            return self(batch, passes)
+        # A CPU does better on one pass at a time, leaving out the channels that it drops.
+        one = Passes(1, passes.generator)
+        points, used, _ = self.per_pass(batch, one)
+        pooled = [
+            thinned_pass(self.attention, self.readout, self.extractor(points, one)[0], used[0], one)
+            for _ in range(passes.count)
+        ]
+        return {"scores": self.readout.head(torch.stack(pooled)[None], passes)}

@@ -1,8 +1,11 @@
 """The blocks of PC-NBV and DB-NBV. Points are (B, P, C); a linear layer is a 1×1 convolution."""
 
+import numba
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from nbv_planner.arrays import FloatArray, IntArray
 from nbv_planner.networks.base import Head, Passes
 from nbv_planner.networks.presets import Shape
 
@@ -15,7 +18,34 @@ def nearest_neighbours(x: Tensor, count: int) -> Tensor:
     with torch.no_grad():
         nearness = torch.baddbmm(-0.5 * x.square().sum(-1)[:, None], x, x.transpose(1, 2))
         nearness.diagonal(dim1=1, dim2=2).fill_(-torch.inf)
-        return nearness.topk(count, dim=-1, sorted=False).indices
+        if not nearness.is_cpu:
+            return nearness.topk(count, dim=-1, sorted=False).indices
+        rows = nearness.float().flatten(0, 1).numpy()
+        return torch.from_numpy(_largest(rows, count)).unflatten(0, x.shape[:2])
+
+
+@numba.njit("int64[:, ::1](float32[:, ::1], int64)", cache=True, nogil=True)
+def _largest(rows: FloatArray, count: int) -> IntArray:
+    """The columns of each row's largest values, several times faster than `topk` on a CPU."""
+    columns = np.zeros((len(rows), count), np.int64)
+    values = np.empty(count, np.float32)
+    for row in range(len(rows)):
+        # Each of `count` lanes holds a value this large, so smaller ones need no sorting.
+        values[:] = -np.inf
+        for start in range(0, rows.shape[1] - count + 1, count):
+            lanes = rows[row, start : start + count]
+            for lane in range(count):
+                values[lane] = max(values[lane], lanes[lane])
+        floor = values.min()
+        values[:] = -np.inf
+        for column, value in enumerate(rows[row]):
+            if value >= floor and value > values[count - 1]:
+                place = count - 1
+                while place > 0 and values[place - 1] < value:
+                    values[place], columns[row, place] = values[place - 1], columns[row, place - 1]
+                    place -= 1
+                values[place], columns[row, place] = value, column
+    return columns
 
 
 class EdgeBlock(nn.Module):

@@ -1,5 +1,6 @@
 """Weights files: safetensors, with the network's shape and calibration in their header."""
 
+import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
+from torch import Tensor
 
 from nbv_planner.errors import InputError
 from nbv_planner.files import atomic_path
@@ -52,11 +54,12 @@ def shipped_path(method: str, space: str) -> Path:
 
 
 def save_weights(path: Path, network: Network, card: Card) -> None:
-    """Write a network. Compact ones are kept at half precision, which changes no decision."""
+    """Write a network. Compact ones are kept at half precision."""
     tensors = {name: value.detach().cpu() for name, value in network.state_dict().items()}
     if not card.shape.paper:
         tensors = {name: value.half() for name, value in tensors.items()}
     header = {"nbv_weights": str(FORMAT_VERSION), "card": _CARD.dump_json(card).decode()}
+    header["crc32"] = _checksum(tensors)
     with atomic_path(path) as draft:
         save_file(tensors, draft, header)
         draft.chmod(0o644)
@@ -85,4 +88,10 @@ def load_weights(path: Path) -> tuple[Network, Card]:
         raise InputError(f"{path} is damaged: its tensors do not match its header") from error
     if not all(value.isfinite().all() for value in tensors.values()):
         raise InputError(f"{path} is damaged: it holds NaN or infinity")
+    if header.get("crc32") != _checksum(tensors):
+        raise InputError(f"{path} is damaged: its checksum does not match")
     return network.eval(), card
+
+
+def _checksum(tensors: dict[str, Tensor]) -> str:
+    return f"{zlib.crc32(b''.join(tensors[name].numpy().tobytes() for name in sorted(tensors))):x}"

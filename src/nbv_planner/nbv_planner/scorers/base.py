@@ -41,6 +41,8 @@ class Scorer:
 
     calibration = Calibration()
     default_gate: GateName = "none"
+    is_bayesian = False  # if so, `score` returns Monte Carlo passes, and a gate can judge them
+    takes_weights = False
     needs_surface = True  # if so, `farthest` stands in until a frame has seen the object
 
     def __init__(self, views: ViewSpace, options: Options) -> None:

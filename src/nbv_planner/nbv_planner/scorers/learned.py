@@ -31,6 +31,7 @@ class NetworkScorer(Scorer):
     """Loads a method's weights and runs its Monte Carlo passes."""
 
     method: str
+    takes_weights = True
 
     def load(self, space: str) -> None:
         given = self.options.weights
@@ -40,14 +41,14 @@ class NetworkScorer(Scorer):
         self.network, card = _loaded(path.resolve(), path.stat().st_mtime_ns)
         if card.method != self.method:
             raise InputError(f"{path} holds weights for {card.method}, not for {self.method}")
-        self.calibration = card.calibration
+        self.calibration, self.is_bayesian = card.calibration, self.network.is_bayesian
 
     def run(self, sample: Sample, situation: Situation) -> Batch:
         """The network's outputs for one sample, on the CPU."""
         generator = torch.Generator().manual_seed(int(situation.rng.integers(2**62)))
         passes = Passes(self.options.passes if self.network.is_bayesian else 1, generator)
         with torch.inference_mode():
-            outputs = self.network(self.network.collate([sample]), passes)
+            outputs = self.network.predict(self.network.collate([sample]), passes)
         return {name: values.cpu() for name, values in outputs.items()}
 
 

@@ -25,9 +25,10 @@ class AreaFactor(Scorer):
 
     def score(self, situation: Situation) -> FloatArray:
         counts = _count_rays(situation)[:, [MEETS_SURFACE, MEETS_HIDDEN]]
-        # Shares are of the fullest view, since against the whole image neither nears its optimum.
-        shares = counts / max(1.0, counts.sum(axis=1).max())
-        return _peak_at(0.2, shares[:, 0]) + _peak_at(0.8, shares[:, 1])
+        shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+        balance = _peak_at(0.2, shares[:, 0]) + _peak_at(0.8, shares[:, 1])
+        # The balance alone ignores how much is in view, and then does worse than a blind sweep.
+        return (1 + balance) * counts[:, 1]
 
 
 def _peak_at(best: float, share: FloatArray) -> FloatArray:

@@ -51,6 +51,7 @@ def describe_cells(belief: Belief) -> Cells:
     nearest = measured[cdist(positions, means[measured, MEASURED, :3]).argmin(axis=1)]
     from_surface = positions - means[nearest, MEASURED, :3]
     surface_normal = means[nearest, MEASURED, 3:]
+    from_guess = (means[:, FRONTIER, :3] - means[:, GUESS, :3]) * (mass[:, [GUESS]] > 0)
     outward = unit_vectors(positions * np.array([1, 1, 0], np.float32))
     excess = np.abs(positions) - probes.half_extent
     local = [
@@ -65,12 +66,12 @@ def describe_cells(belief: Belief) -> Cells:
         8 * from_surface[:, 2],
         _dot(normals[:, 0], surface_normal),
         _dot(normals[:, 0], normals[:, 1]),
-        20 * _dot(means[:, FRONTIER, :3] - means[:, GUESS, :3], normals[:, 0]) * (mass[:, GUESS] > 0),
+        20 * _dot(from_guess, normals[:, 0]),
         np.linalg.norm(surface_normal, axis=1),
         *np.einsum("ckx,cx->kc", normals, outward),
         *normals[..., 2].T,
         *np.linalg.norm(normals, axis=2).T,
-    ]  # fmt: skip
+    ]
     totals = mass.sum(axis=0)
     surface_normals = probes.normals[probes.kinds == MEASURED]
     whole = [

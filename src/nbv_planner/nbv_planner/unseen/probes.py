@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numba
 import numpy as np
 
-from nbv_planner.arrays import ByteArray, FloatArray, IntArray
+from nbv_planner.arrays import BoolArray, ByteArray, FloatArray, IntArray
 from nbv_planner.belief import CLEAR, GRID, HIDDEN, OBSTACLE, SIDE, SURFACE, VOXEL, Belief
 from nbv_planner.belief import voxel_centers as centers
 from nbv_planner.unseen.symmetry import guess_surface
@@ -43,7 +43,7 @@ def find_probes(belief: Belief) -> Probes:
     surface = belief.surface_voxels
     half_extent = np.abs(centers(surface)).max(axis=0)
     labels, (frontier, interior, obstacles) = _within_box(belief.labels, half_extent)
-    surface_normals, _, _ = neighbourhoods(labels, surface)
+    surface_normals, _ = _neighbourhoods(labels, surface)
     guessed, guess_normals, trust = guess_surface(labels, surface, surface_normals)
 
     def thinned(count: int, kind: int) -> tuple[IntArray, FloatArray]:
@@ -54,13 +54,14 @@ def find_probes(belief: Belief) -> Probes:
     on_frontier, frontier_weights = thinned(len(frontier), FRONTIER)
     on_guess, guess_weights = thinned(len(guessed), GUESS)
     on_surface, surface_weights = thinned(len(surface), MEASURED)
-    frontier_normals, _, touching = neighbourhoods(labels, frontier[on_frontier])
+    frontier_normals, touching = _neighbourhoods(labels, frontier[on_frontier])
+    frontier_kinds = np.where(touching, RIM, FRONTIER)
     groups = [
-        (frontier[on_frontier], np.where(touching, RIM, FRONTIER), frontier_normals, frontier_weights),
+        (frontier[on_frontier], frontier_kinds, frontier_normals, frontier_weights),
         (guessed[on_guess], GUESS, guess_normals[on_guess], guess_weights * trust[on_guess]),
         (interior, INTERIOR, np.zeros(interior.shape), np.full(len(interior), INTERIOR_STEP**2)),
         (surface[on_surface], MEASURED, surface_normals[on_surface], surface_weights),
-    ]  # fmt: skip
+    ]
     return Probes(
         voxels=np.concatenate([group[0] for group in groups]),
         kinds=np.concatenate([np.broadcast_to(group[1], len(group[0])) for group in groups]),
@@ -127,29 +128,26 @@ def _unravel(flat: IntArray) -> IntArray:
 
 
 @numba.njit(cache=True, nogil=True)
-def neighbourhoods(labels: ByteArray, voxels: IntArray) -> tuple[FloatArray, FloatArray, IntArray]:
-    """From each voxel's neighbours: the way to clear space, to hidden space, and a surface count.
+def _neighbourhoods(labels: ByteArray, voxels: IntArray) -> tuple[FloatArray, BoolArray]:
+    """From each voxel's neighbours: the way to clear space, and whether any is surface.
 
-    A direction is about one long beside a flat wall, and shrinks where both sides are alike.
+    The direction is one long beside a flat wall, and shrinks where both sides are alike.
     """
-    ways = np.zeros((2, len(voxels), 3), np.float32)
-    touching = np.zeros(len(voxels), np.int64)
+    ways = np.zeros((len(voxels), 3), np.float32)
+    touching = np.zeros(len(voxels), np.bool_)
     for n in range(len(voxels)):
         i = min(max(voxels[n, 0], 1), GRID - 2)
         j = min(max(voxels[n, 1], 1), GRID - 2)
         k = min(max(voxels[n, 2], 1), GRID - 2)
-        clear_x = clear_y = clear_z = hidden_x = hidden_y = hidden_z = 0
+        way_x = way_y = way_z = surface = 0
         for x in range(-1, 2):
             for y in range(-1, 2):
                 for z in range(-1, 2):
                     label = labels[i + x, j + y, k + z]
-                    clear, hidden = label == CLEAR, label == HIDDEN
-                    clear_x, hidden_x = clear_x + x * clear, hidden_x + x * hidden
-                    clear_y, hidden_y = clear_y + y * clear, hidden_y + y * hidden
-                    clear_z, hidden_z = clear_z + z * clear, hidden_z + z * hidden
-                    touching[n] += label == SURFACE
-        length = max(6.0, np.sqrt(clear_x**2 + clear_y**2 + clear_z**2))
-        ways[0, n] = clear_x / length, clear_y / length, clear_z / length
-        length = max(6.0, np.sqrt(hidden_x**2 + hidden_y**2 + hidden_z**2))
-        ways[1, n] = hidden_x / length, hidden_y / length, hidden_z / length
-    return ways[0], ways[1], touching
+                    clear = label == CLEAR
+                    way_x, way_y, way_z = way_x + x * clear, way_y + y * clear, way_z + z * clear
+                    surface += label == SURFACE
+        length = max(6.0, np.sqrt(way_x**2 + way_y**2 + way_z**2))
+        ways[n] = way_x / length, way_y / length, way_z / length
+        touching[n] = surface > 0
+    return ways, touching

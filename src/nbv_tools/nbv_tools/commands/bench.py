@@ -1,5 +1,6 @@
 """`nbv bench`"""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -61,9 +62,10 @@ def bench(
     plan = Bench(protocol, [Contender.parse(label) for label in labels], starts, seed)
     if meshes is None:
         subjects = generated_subjects(BUILT_IN_OBJECTS, "built-in")
+    elif split or (meshes / "index.csv").exists():
+        subjects = in_splits(folder_subjects(meshes), split or ["test"])
     else:
-        default = "test" if (meshes / "index.csv").exists() else "all"
-        subjects = in_splits(folder_subjects(meshes), split or [default])
+        subjects = [replace(subject, split="all") for subject in folder_subjects(meshes)]
     with progress_bar("Scanning meshes") as update:
         results = run_bench(plan, subjects, out / "trials", jobs, ray, update)
     list_skipped(results.skipped)

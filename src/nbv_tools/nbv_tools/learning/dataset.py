@@ -1,4 +1,4 @@
-"""A dataset on disk: `dataset.json`, and for each mesh one compressed shard in its split's folder."""
+"""A dataset on disk: `dataset.json`, and a compressed shard a mesh in its split's folder."""
 
 import io
 import json

@@ -1,0 +1,34 @@
+# Each target does its own set-up. PYTHON must be 3.11 or 3.12.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test setup lint test-python
+
+demo: setup  ## The robot scans a potted plant, into out/demo
+	$(BIN)/nbv scan plant --rig turtlebot --out out/demo --overwrite
+
+test: lint test-python test-ros  ## Everything that CI runs
+
+setup: .venv/.installed
+
+.venv/.installed: pyproject.toml requirements/constraints.txt
+	tools/install_system.sh run
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint requirements/constraints.txt --editable '.[train,bags]'
+	touch $@
+
+.venv/.installed-dev: .venv/.installed
+	tools/install_system.sh test
+	$(BIN)/pip install --quiet --constraint requirements/constraints.txt --editable '.[dev]'
+	touch $@
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-python: .venv/.installed-dev
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
+
+include ros.mk

@@ -1,0 +1,156 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from analytic_boxes import CUBE, STOOL, render
+
+import nbv_planner as nbv
+from nbv_planner.geometry import look_at
+from nbv_planner.networks.weights import shipped_path
+
+UNIT = nbv.Region((0, 0, 0), 1)
+SPHERE, RING = nbv.ViewSpace.sphere(UNIT), nbv.ViewSpace.ring(UNIT)
+EYES = np.random.default_rng(0).normal(size=(50, 3))
+OWN = nbv.ViewSpace(UNIT, [look_at(1.3 * eye / np.linalg.norm(eye), (0, 0, 0)) for eye in EYES])
+
+
+def after(views, taken, shape=STOOL, **options):
+    planner = nbv.Planner(views, **options)
+    for view in taken:
+        planner.add(render(shape, views.poses[view]))
+    return planner
+
+
+@pytest.mark.parametrize("method", nbv.METHODS)
+@pytest.mark.parametrize("views", [SPHERE, RING, OWN], ids=["sphere", "ring", "own"])
+def test_only_open_views_are_chosen_until_none_is_left(method, views):
+    planner, chosen = nbv.Planner(views, method), []
+    reachable = np.isin(np.arange(len(views)), [3, 12, 20, 31])
+    while (decision := planner.decide(reachable)).view is not None:
+        assert decision.scores.shape == (len(views),)
+        assert decision.scores[decision.view] == decision.scores[reachable & ~planner.used].max()
+        json.dumps(decision.to_dict(), allow_nan=False)
+        chosen.append(decision.view)
+        planner.add(render(STOOL, views.poses[decision.view]))
+    assert sorted(chosen) == [3, 12, 20, 31]
+    assert decision.done
+
+
+@pytest.mark.parametrize("method", sorted(set(nbv.METHODS) - {"random"}))
+def test_the_second_view_of_a_cube_is_from_its_far_side(method):
+    view = after(SPHERE, [10], CUBE, method=method).decide().view
+    assert SPHERE.directions[view] @ SPHERE.directions[10] < -0.3
+
+
+@pytest.mark.parametrize("nothing", [np.inf, np.nan])
+def test_a_first_view_that_sees_nothing_leads_to_the_other_side(nothing):
+    frame, planner = render(CUBE, SPHERE.poses[17]), nbv.Planner(SPHERE)
+    planner.add(replace(frame, depth=np.full_like(frame.depth, nothing)))
+    decision = planner.decide()
+    assert (decision.view, decision.done) == (21, False)
+
+
+def test_the_same_frames_and_seed_give_the_same_decision():
+    planner = after(SPHERE, [10, 29])
+    assert planner.decide().to_dict() == planner.decide().to_dict()
+    assert planner.decide().to_dict() == after(SPHERE, [29, 10]).decide().to_dict()
+    assert planner.decide().sigma_whole != after(SPHERE, [10, 29], seed=1).decide().sigma_whole
+
+
+@pytest.mark.parametrize(("scale", "center"), [(0.05, (0, 0, 0)), (30, (5e5, -4e6, 100))])
+def test_moving_and_scaling_scene_and_region_together_changes_nothing(scale, center):
+    views = nbv.ViewSpace.sphere(nbv.Region(center, scale))
+    moved = after(views, [10, 29], STOOL * scale + center, method="visibility-net").decide()
+    original = after(SPHERE, [10, 29], method="visibility-net").decide()
+    assert moved.view == original.view
+    assert moved.scores == pytest.approx(original.scores, abs=0.15 * original.scores.max())
+
+
+@pytest.mark.parametrize("method", ["visibility-net", "rear-side", "bayesian-pc-nbv"])
+def test_turning_the_scene_turns_the_scores(method):
+    turned = np.sort(STOOL[..., [1, 0, 2]] * (-1, 1, 1), axis=1)  # by 90°: two azimuth steps
+    original = after(SPHERE, [10], method=method, gate="none").decide().scores[1:].reshape(4, 8)
+    scores = after(SPHERE, [12], turned, method=method, gate="none").decide().scores[1:]
+    assert np.corrcoef(scores, np.roll(original, 2, axis=1).ravel())[0, 1] > 0.97
+
+
+@pytest.mark.parametrize("gate", ["accuracy", "whole"])
+@pytest.mark.parametrize("method", ["bayesian-pc-nbv", "db-nbv"])
+def test_the_gate_accepts_up_to_its_limit_and_no_further(method, gate):
+    ungated = after(SPHERE, [10, 29, 3], method=method, gate="none").decide()
+    sigma = getattr(ungated, f"sigma_{gate}")
+    at, under = (
+        after(SPHERE, [10, 29, 3], method=method, gate=gate, limit=limit).decide()
+        for limit in (sigma, 0.99 * sigma)
+    )
+    assert (at.accepted, at.view) == (True, ungated.view)
+    assert (under.accepted, under.proposed) == (False, ungated.view)
+    assert not np.allclose(under.scores, at.scores)
+
+
+@pytest.mark.parametrize("fallback", ["visibility-net", "rear-side", "least-change"])
+def test_each_fallback_gives_an_open_view(fallback):
+    reachable = np.arange(33) % 2 == 0
+    planner = after(SPHERE, [10, 28], gate="whole", limit=0, fallback=fallback)
+    decision = planner.decide(reachable)
+    assert not decision.accepted
+    assert reachable[decision.view] and not planner.used[decision.view]
+
+
+def test_a_cube_is_done_after_two_opposite_corners_and_not_before():
+    half, whole = after(SPHERE, [10], CUBE).decide(), after(SPHERE, [10, 30], CUBE).decide()
+    assert (half.done, whole.done) == (False, True)
+    assert half.completeness == pytest.approx(0.5, abs=0.12)
+    assert whole.completeness > 0.97
+    assert whole.view is not None
+
+
+def test_a_dull_stop_does_not_end_a_circuit():
+    planner = after(SPHERE, [10, 2, 18], CUBE)
+    seen_side = np.isin(np.arange(33), [0, 17])
+    assert not planner.decide(seen_side).done
+    assert planner.decide(seen_side, travel_s=np.zeros(33)).done
+
+
+def test_missing_surface_is_on_the_unseen_side():
+    planner = after(SPHERE, [10], CUBE)
+    planner.decide()
+    points, shares = planner.missing_surface()
+    assert (shares @ points / shares.sum() < -0.04).all()
+
+
+class Highest(nbv.Scorer):
+    def score(self, situation):
+        return situation.views.positions[:, 2]
+
+
+def test_a_scorer_from_another_module():
+    assert after(SPHERE, [10], method=f"{__name__}:Highest").decide().view == 0
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"method": "best"}, "rear-side"),
+        ({"method": "json:loads"}, "Scorer"),
+        ({"pases": 3}, "passes"),
+        ({"passes": 1}, "from 2"),
+        ({"gate": "open"}, "accuracy, whole, none"),
+        ({"method": "rear-side", "gate": "accuracy"}, "no uncertainty"),
+        ({"method": "pc-nbv", "gate": "whole", "limit": 0.1}, "no uncertainty"),
+        ({"method": "random", "weights": "mine.safetensors"}, "takes no weights"),
+        ({"weights": "absent.safetensors"}, "absent"),
+        ({"weights": shipped_path("pc-nbv", "sphere")}, "for pc-nbv"),
+        ({"weights": shipped_path("bayesian-pc-nbv", "ring")}, "ViewSpace.ring"),
+    ],
+)
+def test_bad_settings_name_their_cause(options, cause):
+    with pytest.raises(nbv.NbvError, match=cause):
+        nbv.Planner(SPHERE, **options)
+
+
+@pytest.mark.parametrize("reachable", [np.ones(32, bool), np.arange(33), [4, 5]])
+def test_a_mask_must_be_one_flag_a_view(reachable):
+    with pytest.raises(nbv.NbvError, match="33 booleans"):
+        nbv.Planner(SPHERE, "random").decide(reachable)

@@ -1,0 +1,94 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import trimesh
+from scipy import stats
+
+import nbv_planner as nbv
+from nbv_tools.bench.contenders import Contender
+from nbv_tools.bench.protocols import auc, is_right, reachable_at
+from nbv_tools.bench.study import by_limit
+from nbv_tools.bench.summary import estimate
+from nbv_tools.commands.bench import bench
+
+EXAMPLES = Path(__file__).parents[3] / "examples"
+AWKWARD = "<img src=x onerror=alert(1)>[red]"
+
+
+@pytest.fixture(autouse=True)
+def private_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+
+def run(out, meshes=None, **options):
+    bench(meshes, out, **{"jobs": 1, "memory": False, **options})
+    return json.loads((out / "bench.json").read_text())
+
+
+def test_the_circuit_opens_forty_views_and_goes_clockwise():
+    directions = nbv.ViewSpace.ring(nbv.Region((0, 0, 0), 1)).directions
+    for stop in range(10):
+        x, y, _ = directions[reachable_at("circuit", stop)].T
+        offsets = (np.degrees(np.arctan2(y, x)) + 36 * stop + 180) % 360 - 180
+        assert sorted(offsets.round()) == sorted([-24, -12, 0, 12, 24] * 8)
+
+
+def test_auc_and_rightness_follow_their_definitions():
+    assert auc(np.arange(1, 11) / 10) == pytest.approx(0.5)
+    gains, open_views = np.array([0.1, 0.3, 0.275, 0.265, 0.9]), np.arange(5) < 4
+    assert [is_right(gains, open_views, view) for view in range(4)] == [False, True, True, False]
+
+
+def test_an_interval_is_students_over_objects():
+    values = np.random.default_rng(0).normal(size=(12, 9))
+    low, high = stats.ttest_1samp(values.mean(axis=1), 0).confidence_interval()
+    assert estimate(values) == pytest.approx({"mean": values.mean(), "interval": (high - low) / 2})
+
+
+def test_tied_decisions_are_kept_or_refused_together():
+    curve = by_limit(np.array([0.5, 0.1, 0.5, 0.9]), {"right": np.array([1.0, 1, 0, 0])})
+    assert curve == {"limit": [0.1, 0.5, 0.9], "kept": [0.25, 0.75, 1], "right": [1, 2 / 3, 0.5]}
+
+
+def test_the_default_beats_the_baselines_on_objects_it_was_not_trained_on(tmp_path):
+    methods = ["bayesian-pc-nbv", "farthest", "random"]
+    rows = run(tmp_path, method=methods)["groups"]["built-in"]["methods"]
+    gaps = [rows[name]["gap"]["mean"] for name in ("oracle", *methods)]
+    assert gaps == sorted(gaps)
+    assert gaps[1] < 0.6 * gaps[2]
+    assert rows["oracle"]["right"]["mean"] == 1
+    assert len({row["curve"][0] for row in rows.values()}) == 1
+    assert all(np.diff(row["curve"]).min() >= 0 for row in rows.values())
+    assert rows["bayesian-pc-nbv"]["study"]["fits"]["sigma_whole"]["euclidean"]["slope"] > 0
+
+
+def test_a_plain_folder_with_a_plugin_awkward_names_and_a_resume(tmp_path, monkeypatch):
+    folder, out = tmp_path / "meshes", tmp_path / "out"
+    (folder / AWKWARD).mkdir(parents=True)
+    trimesh.creation.box((1, 2, 3)).export(folder / AWKWARD / "brick.stl")
+    (folder / f"{AWKWARD}.obj").write_text("nothing")
+    monkeypatch.syspath_prepend(EXAMPLES)
+    options = {"method": ["own_scorer:Opposite"], "protocol": "circuit"}
+    first = run(out, folder, **options)
+    assert list(first["skipped"]) == [f"{AWKWARD}.obj"]
+    assert first["groups"]["all"]["methods"]["oracle"]["final"]["mean"] > 0.99
+    assert "<img src=x" not in (out / "bench.html").read_text()
+    written = {path: path.stat().st_mtime_ns for path in out.glob("trials/*/*")}
+    assert run(out, folder, **options) == first
+    assert {path: path.stat().st_mtime_ns for path in out.glob("trials/*/*")} == written
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("rear-side,random", "repeat --method"),
+        ("db-nbv,passes=many", "passes"),
+        ("db-nbv,passes=1", "from 2"),
+        ("db-nbv,sensor=sonar", "depth, cloud, noisy"),
+    ],
+)
+def test_a_bad_method_names_its_cause(text, cause):
+    with pytest.raises(nbv.NbvError, match=cause):
+        Contender.parse(text)

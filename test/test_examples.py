@@ -1,0 +1,29 @@
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python-api.md"])
+def test_the_python_in_the_docs_runs(page):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    names = {}
+    exec("\n".join(blocks), names)
+    assert names["decision"].view is not None
+
+
+@pytest.mark.parametrize("example", ["plan_views.py", "own_rig.py"])
+def test_an_example_finishes_its_scan(example):
+    planner = runpy.run_path(str(ROOT / "examples" / example))["planner"]
+    assert 2 <= planner.used.sum() <= 20
+    assert len(planner.belief.points()) > 1000
+
+
+def test_links_between_pages_lead_somewhere():
+    pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+    links = [(p, to) for p in pages for to in re.findall(r"\]\((?!http)([^)#]+)", p.read_text())]
+    assert links
+    assert [(page.name, to) for page, to in links if not (page.parent / to).exists()] == []
