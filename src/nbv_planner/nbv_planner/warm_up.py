@@ -7,6 +7,7 @@ import numpy as np
 from nbv_planner.frames import CloudFrame, DepthFrame
 from nbv_planner.history import History
 from nbv_planner.options import Options
+from nbv_planner.perception.warm_up import warm_up_cleaning
 from nbv_planner.region import Region
 from nbv_planner.scorers.volumetric import RearSide
 from nbv_planner.unseen.cells import cell_sightlines
@@ -16,6 +17,7 @@ from nbv_planner.views import ViewSpace
 @cache
 def warm_up() -> None:
     """Plan once on a square patch. After the first run, the kernels come from numba's cache."""
+    warm_up_cleaning()
     views = ViewSpace.sphere(Region((0, 0, 0), 1))
     depth = np.full((120, 160), np.inf, np.float32)
     depth[40:80, 60:100] = 0.9

@@ -95,3 +95,9 @@ def in_splits(subjects: list[Subject], splits: list[str]) -> list[Subject]:
         if split not in (*present, "all"):
             raise InputError(f"no mesh is in split {split!r}; choose all, {', '.join(present)}")
     return [subject for subject in subjects if "all" in splits or subject.split in splits]
+
+
+def at_most(subjects: list[Subject], count: int | None) -> list[Subject]:
+    """A sample fixed by the names, so that a larger one holds every smaller one."""
+    kept = set(sorted(subjects, key=lambda subject: stable_hash(subject.name))[:count])
+    return [subject for subject in subjects if subject in kept]

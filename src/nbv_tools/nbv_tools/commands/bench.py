@@ -8,6 +8,7 @@ import typer
 
 from nbv_tools.commands.common_options import (
     Jobs,
+    Most,
     Protocol,
     Ray,
     Seed,
@@ -44,6 +45,7 @@ def bench(
     study: Annotated[bool, typer.Option("--study", help="Add each gate and fallback.")] = False,
     memory: Annotated[bool, typer.Option(help="Weigh each method in a fresh process.")] = True,
     starts: Starts = 1,
+    most: Most = None,
     seed: Seed = 0,
     jobs: Jobs = 0,
     ray: Ray = None,
@@ -56,7 +58,7 @@ def bench(
     from nbv_tools.bench.contenders import ORACLE, Contender
     from nbv_tools.bench.results import print_tables, write_results
     from nbv_tools.bench.runner import Bench, peak_memory_mb, run_bench
-    from nbv_tools.bench.subjects import folder_subjects, generated_subjects, in_splits
+    from nbv_tools.bench.subjects import at_most, folder_subjects, generated_subjects, in_splits
 
     labels = dict.fromkeys([ORACLE, *(method or METHODS), *(GATE_STUDY if study else [])])
     plan = Bench(protocol, [Contender.parse(label) for label in labels], starts, seed)
@@ -66,6 +68,7 @@ def bench(
         subjects = in_splits(folder_subjects(meshes), split or ["test"])
     else:
         subjects = [replace(subject, split="all") for subject in folder_subjects(meshes)]
+    subjects = at_most(subjects, most)
     with progress_bar("Scanning meshes") as update:
         results = run_bench(plan, subjects, out / "trials", jobs, ray, update)
     list_skipped(results.skipped)

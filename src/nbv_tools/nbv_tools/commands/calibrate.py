@@ -5,7 +5,15 @@ from typing import Annotated
 
 import typer
 
-from nbv_tools.commands.common_options import Jobs, Ray, Seed, Starts, list_skipped, progress_bar
+from nbv_tools.commands.common_options import (
+    Jobs,
+    Most,
+    Ray,
+    Seed,
+    Starts,
+    list_skipped,
+    progress_bar,
+)
 
 
 def calibrate(
@@ -22,6 +30,7 @@ def calibrate(
         float | None, typer.Option(min=0, max=1, help="Wanted share of decisions accepted.")
     ] = None,
     starts: Starts = 1,
+    most: Most = None,
     seed: Seed = 0,
     jobs: Jobs = 0,
     ray: Ray = None,
@@ -37,13 +46,13 @@ def calibrate(
     from nbv_planner.networks.weights import load_weights, save_weights
     from nbv_tools.bench.contenders import Contender
     from nbv_tools.bench.runner import Bench, run_bench
-    from nbv_tools.bench.subjects import folder_subjects, in_splits
+    from nbv_tools.bench.subjects import at_most, folder_subjects, in_splits
     from nbv_tools.learning import calibration
 
     network, card = load_weights(weights)
     if not network.is_bayesian:
         raise InputError(f"{weights} has no dropout, so it has no uncertainty to calibrate")
-    subjects = in_splits(folder_subjects(meshes), [split])
+    subjects = at_most(in_splits(folder_subjects(meshes), [split]), most)
     refusing = Options(weights=weights.resolve(), gate="accuracy", limit=0.0)
     protocol = "circuit" if card.space == "ring" else "sphere"
     bench = Bench(protocol, [Contender("refusing", card.method, refusing, "depth")], starts, seed)

@@ -13,6 +13,7 @@ Jobs = Annotated[int, typer.Option(min=0, help="Worker processes; 0 uses every c
 Ray = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on this Ray cluster, or on `auto`.")
 ]
+Most = Annotated[int | None, typer.Option(min=1, help="Use a fixed sample of this many meshes.")]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
 Starts = Annotated[int, typer.Option(min=1, max=100, help="First views tried on each object.")]
 

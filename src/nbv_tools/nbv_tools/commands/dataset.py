@@ -5,7 +5,15 @@ from typing import Annotated
 
 import typer
 
-from nbv_tools.commands.common_options import Jobs, Protocol, Ray, Seed, list_skipped, progress_bar
+from nbv_tools.commands.common_options import (
+    Jobs,
+    Most,
+    Protocol,
+    Ray,
+    Seed,
+    list_skipped,
+    progress_bar,
+)
 
 
 def dataset(
@@ -19,6 +27,7 @@ def dataset(
         int, typer.Option(min=1, max=100, help="Of each mesh; later ones are turned and stretched.")
     ] = 1,
     episodes: Annotated[int, typer.Option(min=1, max=100, help="Scans of each copy.")] = 1,
+    most: Most = None,
     seed: Seed = 0,
     jobs: Jobs = 0,
     ray: Ray = None,
@@ -29,13 +38,14 @@ def dataset(
     """
     from nbv_planner import InputError
     from nbv_tools.bench.protocols import space_of
-    from nbv_tools.bench.subjects import folder_subjects, generated_subjects
+    from nbv_tools.bench.subjects import at_most, folder_subjects, generated_subjects
     from nbv_tools.learning.dataset import SPLITS, build_dataset, shards
     from nbv_tools.learning.episodes import Recipe
 
     space_of(protocol)
     found = folder_subjects(meshes) if meshes else []
-    subjects = [s for s in found if s.split in SPLITS] + generated_subjects(generated, "train")
+    subjects = at_most([s for s in found if s.split in SPLITS], most)
+    subjects += generated_subjects(generated, "train")
     if not subjects:
         raise InputError("nothing to learn from: give meshes of the train split, or --generated N")
     with progress_bar("Scanning meshes") as update:
