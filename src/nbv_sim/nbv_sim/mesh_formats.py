@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import re
+from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,10 @@ import numpy as np
 import trimesh
 
 from nbv_planner.errors import InputError
+from nbv_sim.polygons import obj_with_triangles, split_polygons
 
 _HEADER_BYTES = 1 << 16
+_PLY_TYPES = {"char": "i1", "uchar": "u1", "int": "i4", "uint": "u4", "float": "f4"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,17 +63,83 @@ def _declared_triangles(path: Path, kind: str) -> int:
     if kind == "stl":
         count = int.from_bytes(header[80:84], "little")
         return count if path.stat().st_size == 84 + 50 * count else 0
-    pattern = {"ply": rb"element face (\d+)", "off": rb"OFF\s*\d+\s+(\d+)"}.get(kind)
+    pattern = {"ply": rb"element\s+face\s+(\d+)", "off": rb"OFF\s*\d+\s+(\d+)"}.get(kind)
     match = re.search(pattern, header) if pattern else None
     return int(match[1]) if match else 0
 
 
 def _load_scene(path: Path, kind: str) -> Any:
-    if kind in ("obj", "off"):
-        text = io.StringIO(path.read_text(encoding="utf-8-sig", errors="replace"))
+    if kind == "off":
+        return trimesh.Scene(_read_off(_text(path)))
+    if kind == "ply":
+        return trimesh.Scene(_read_ply(path))
+    if kind == "obj":
+        source = io.StringIO(obj_with_triangles(_text(path)))
         resolver = trimesh.resolvers.FilePathResolver(str(path))
-        return trimesh.load_scene(text, file_type=kind, resolver=resolver, process=False)
+        return trimesh.load_scene(source, file_type=kind, resolver=resolver, process=False)
+    if kind == "stl" and not _declared_triangles(path, kind):
+        text = _text(path)
+        if not re.search(r"endsolid[^\n]*\s*$", text[-1000:], re.IGNORECASE):
+            raise ValueError("its length does not match its header, and it has no endsolid")
+        return trimesh.load_scene(io.BytesIO(text.encode()), file_type=kind, process=False)
     return trimesh.load_scene(str(path), file_type=kind, process=False)
+
+
+def _text(path: Path) -> str:
+    return path.read_text(encoding="utf-8-sig", errors="replace")
+
+
+def _read_off(text: str) -> Any:
+    """trimesh takes a cut-short OFF for a whole one. ModelNet glues the counts to the keyword."""
+    body = re.sub(r"#.*", "", text).partition("OFF")[2]
+    counts, *rows = filter(None, map(str.split, body.splitlines()))
+    vertex_count, face_count = int(counts[0]), int(counts[1])
+    if len(rows) < vertex_count + face_count:
+        raise ValueError(f"{len(rows):,} of {vertex_count + face_count:,} rows")
+    vertices = np.array([row[:3] for row in rows[:vertex_count]], float)
+    face_rows = rows[vertex_count : vertex_count + face_count]
+    polygons = [[int(row[1 + corner]) for corner in range(int(row[0]))] for row in face_rows]
+    faces = [
+        [polygon[corner] for corner in triangle]
+        for polygon, triangles in zip(polygons, split_polygons(vertices, polygons), strict=True)
+        for triangle in triangles
+    ]
+    return trimesh.Trimesh(vertices, faces, process=False)
+
+
+def _read_ply(path: Path) -> Any:
+    """trimesh reads triangles and textures; polygons, which Blender writes, need Open3D."""
+    _check_ply_length(path)
+    with suppress(ValueError):
+        mesh = trimesh.load_mesh(str(path), file_type="ply", process=False)
+        if len(mesh.faces) == _declared_triangles(path, "ply"):
+            return mesh
+    import open3d as o3d
+
+    with redirect_stdout(io.StringIO()) as warnings:
+        read = o3d.io.read_triangle_mesh(str(path))
+    if "failed" in warnings.getvalue():
+        raise ValueError("its data does not match its header")
+    colors = np.rint(255 * np.asarray(read.vertex_colors)) if read.has_vertex_colors() else None
+    return trimesh.Trimesh(read.vertices, read.triangles, vertex_colors=colors, process=False)
+
+
+def _check_ply_length(path: Path) -> None:
+    header, end, body = path.read_bytes().partition(b"end_header")
+    if not (header.startswith(b"ply") and end):
+        raise ValueError("it has no PLY header")
+    least = count = 0
+    text = b"format ascii" in header
+    for kind, *words in filter(None, map(str.split, header.decode("latin-1").splitlines())):
+        if kind == "element":
+            count = int(words[1])
+            least += count if text else 0
+        elif kind == "property" and not text:
+            sizes = [np.dtype(_PLY_TYPES.get(word, word)).itemsize for word in words[:-1][-2:]]
+            corners = 3 if words[-1].startswith("vertex_ind") else 0
+            least += count * (sizes[0] + corners * sizes[-1])
+    if (len(body.strip().splitlines()) if text else len(body) - 1) < least:
+        raise ValueError("it holds less than its header lists")
 
 
 def _flattened(parts: list[tuple[np.ndarray, Any]]) -> tuple[Any, Any, Any]:
@@ -85,7 +154,12 @@ def _flattened(parts: list[tuple[np.ndarray, Any]]) -> tuple[Any, Any, Any]:
 
 
 def _vertex_colors(part: Any) -> Any:
-    visual = part.visual.to_color() if part.visual.kind == "texture" else part.visual
+    visual = part.visual
+    if visual.kind == "texture":
+        image = getattr(visual.material, "image", None)
+        if image is not None and image.size == (2, 2):  # trimesh's stand-in for an absent texture
+            return None
+        visual = visual.to_color()
     if visual.kind is None:
         return None
     rgb = np.atleast_2d(visual.vertex_colors)[:, :3]

@@ -41,7 +41,7 @@ def _write_ply(
     faces: IntArray | None = None,
     note: str = "",
 ) -> None:
-    """trimesh rounds to float32, which ruins survey coordinates; Open3D hides why a write failed."""
+    """trimesh's float32 would ruin survey coordinates, and Open3D hides why a write failed."""
     groups = [
         (points, "x y z", "double", "<f8"),
         (normals, "nx ny nz", "float", "<f4"),

@@ -20,14 +20,14 @@ class ScanSettings(Section):
     rig: str = "free"
     circuit: str | None = None
     method: str | None = None
-    options: dict[str, Any] = {}  # the planner's
+    options: dict[str, Any] = Field(default_factory=dict)  # the planner's
     seed: int = Field(0, ge=0)
     views: int | None = Field(None, ge=1, le=MAX_FRAMES)
     noise: bool = False
     drift: bool = False
     up: str | None = None
     units: str | None = None
-    export: list[str] = []  # mesh formats besides PLY
+    export: list[str] = Field(default_factory=list)  # mesh formats besides PLY
     watertight: bool = False
 
 
@@ -40,9 +40,9 @@ class StepRecord(Section):
     decision: dict[str, Any]
     open: list[int]
     decide_s: float
-    failed_moves: list[FailedMoveRecord] = []
+    failed_moves: list[FailedMoveRecord] = Field(default_factory=list)
     positions: list[list[float]] | None = None  # of the candidates, if no longer `candidates`
-    missing: list[list[float]] = []  # x, y, z and weight of surface expected but not yet seen
+    missing: list[list[float]] = Field(default_factory=list)  # x, y, z, expected share
 
 
 class PoseRecord(Section):
@@ -66,12 +66,12 @@ class ScanRecord(Document):
     error: str | None = None
     completeness: float | None = None  # the planner's estimate
     surface_error_m: float | None = None  # RMS, where the truth is known
-    rig_summary: dict[str, float] = {}
+    rig_summary: dict[str, float] = Field(default_factory=dict)
     model: ModelRecord | None = None
     coverage: list[float] | None = None  # after each view, where the truth is known
     region: RegionEntry | None = None  # as first given
-    candidates: list[Pose] = []
-    steps: list[StepRecord] = []
-    last_failed_moves: list[FailedMoveRecord] = []
-    last_missing: list[list[float]] = []
-    poses: list[PoseRecord] = []
+    candidates: list[Pose] = Field(default_factory=list)
+    steps: list[StepRecord] = Field(default_factory=list)
+    last_failed_moves: list[FailedMoveRecord] = Field(default_factory=list)
+    last_missing: list[list[float]] = Field(default_factory=list)
+    poses: list[PoseRecord] = Field(default_factory=list)

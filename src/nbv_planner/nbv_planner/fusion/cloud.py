@@ -44,7 +44,7 @@ def fuse_cloud(observations: Sequence[Observation], region: Region, spacing: flo
             pending = [_merged(_Cells(*map(np.concatenate, zip(*pending, strict=True))))]
     _, sums, normals, first_view = pending[0]
     points = sums[:, :3] / sums[:, 3:4]
-    kept = _times_seen_through(points, observations, region) <= sums[:, 8]
+    kept = times_seen_through(points, observations, _SEEN_THROUGH * region.diagonal) <= sums[:, 8]
     if kept.any():
         kept[kept] = _attached(region.to_unit(points[kept]))
     colors = None
@@ -77,10 +77,10 @@ def _merged(cells: _Cells) -> _Cells:
     return _Cells(keys, sums.astype(float), cells.normals[first], cells.first_view[first])
 
 
-def _times_seen_through(
-    points: FloatArray, observations: Sequence[Observation], region: Region
+def times_seen_through(
+    points: FloatArray, observations: Sequence[Observation], margin: float
 ) -> IntArray:
-    margin = _SEEN_THROUGH * region.diagonal
+    """For each point, how many frames saw empty space for `margin` all round it."""
     count = np.zeros(len(points), int)
     for frame, _ in observations[:: -(-len(observations) // _MOST_WITNESSES)]:
         local = transform_points(invert_pose(frame.T_world_camera), points)

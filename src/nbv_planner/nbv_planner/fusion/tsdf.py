@@ -9,10 +9,10 @@ import open3d as o3d
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from nbv_planner.arrays import FloatArray, IntArray
+from nbv_planner.arrays import BoolArray, FloatArray, IntArray
 from nbv_planner.fusion.cloud import Cloud
 from nbv_planner.fusion.surface import Surface, smoothed
-from nbv_planner.geometry import invert_pose
+from nbv_planner.geometry import invert_pose, transform_points
 from nbv_planner.perception.cleaning import Observation
 from nbv_planner.region import Region
 
@@ -20,9 +20,7 @@ from nbv_planner.region import Region
 _BLOCK = 8
 _TRUNCATION = 3.0
 _FARTHEST_FROM_CLOUD = 0.6
-# Values of the TSDF, which runs from -1 inside to 1 outside.
-_SOLID = 0.2
-_CLEARLY_FREE = 0.6
+_SOLID = 0.2  # how far below zero; the TSDF runs from -1 inside to 1 outside
 
 
 def fuse_surface(
@@ -73,13 +71,32 @@ def _zero_level(
             depth_max=np.inf,
             trunc_voxel_multiplier=_TRUNCATION,
         )
-    _restore_sheets(grid, voxel_points, cloud.normals)
+    thin = _seen_from_behind(cloud, observations, _TRUNCATION * voxel)
+    _restore_sheets(grid, voxel_points[thin], cloud.normals[thin])
     mesh = grid.extract_triangle_mesh(weight_threshold=0.5)  # one view is enough
     vertices, faces = mesh.vertex.positions.numpy(), mesh.triangle.indices.numpy()
     # Threads number the vertices differently on every run; sorting makes the output repeatable.
     order = np.lexsort(vertices.T)
     faces = np.argsort(order)[faces]
     return region.to_world(vertices[order]), faces[np.lexsort(faces.T)]
+
+
+def _seen_from_behind(
+    cloud: Cloud, observations: Sequence[Observation], within: float
+) -> BoolArray:
+    """The points that have a measured surface close by on their other side."""
+    thin = np.zeros(len(cloud.points), bool)
+    offsets = np.einsum("ij,ij->i", cloud.normals, cloud.points)
+    for frame, _ in observations:
+        eye = frame.T_world_camera[:3, 3]
+        away = np.flatnonzero((cloud.normals @ eye < offsets) & ~thin)
+        local = transform_points(invert_pose(frame.T_world_camera), cloud.points[away])
+        columns, rows = np.rint(local @ frame.K[:2].T / np.maximum(local[:, 2:], 1e-9)).T
+        at = np.ravel_multi_index(
+            (rows.astype(int), columns.astype(int)), frame.depth.shape, "clip"
+        )
+        thin[away] = np.abs(frame.depth.ravel()[at] - local[:, 2]) < within
+    return thin
 
 
 def _restore_sheets(grid: Any, voxel_points: FloatArray, normals: FloatArray) -> None:
@@ -96,8 +113,10 @@ def _restore_sheets(grid: Any, voxel_points: FloatArray, normals: FloatArray) ->
         return slots[tuple((block - origin).T)], *inner.T[::-1], 0
 
     behind = np.min([tsdf[index(voxel_points - step * normals)] for step in (1, 2)], axis=0)
-    sheets = index(voxel_points[(behind > -_SOLID) & (tsdf[index(voxel_points)] < _CLEARLY_FREE)])
-    tsdf[sheets] = np.minimum(tsdf[sheets], -_SOLID)
+    hollow = behind > -_SOLID
+    for step in (-0.5, 0, 0.5, 1):  # a sheet one voxel thick would have pinholes
+        sheets = index(voxel_points[hollow] - step * normals[hollow])
+        tsdf[sheets] = np.minimum(tsdf[sheets], -_SOLID)
 
 
 def _blocks_around(voxel_points: FloatArray) -> IntArray:

@@ -6,13 +6,14 @@ from scipy import fft, ndimage
 from scipy.spatial import KDTree
 
 from nbv_planner.arrays import FloatArray, IntArray
+from nbv_planner.fusion.cloud import times_seen_through
 from nbv_planner.fusion.model import Model
 from nbv_planner.fusion.surface import Surface, smoothed
 
 _VOXELS_ACROSS = 192
 _BORDER = 16  # voxels; room to cap an opening, and to keep the FFT's copies apart
 _BLUR = 0.9
-_SHELL_DENSITY = 0.75  # of the usual density of points at the surface
+_SHELL_DENSITY = 0.5  # of the usual density of points at the surface
 
 
 def watertight(model: Model) -> Surface:
@@ -34,6 +35,9 @@ def watertight(model: Model) -> Surface:
     spread = np.quantile(inside, 0.999) - np.median(inside)
     # A lone sheet encloses nothing, and its winding number is that of empty space.
     solid = (inside - max(inside_level, np.median(inside) + 0.25 * spread)) / spread
+    guessed = np.argwhere(solid > 0)
+    seen_empty = times_seen_through(origin + voxel * guessed, model.observations, voxel) > 0
+    solid[tuple(guessed[seen_empty].T)] *= -1
     field = np.maximum(solid, 0.2 * (density / usual_density - _SHELL_DENSITY))
     if model.region.support_z is not None:
         field[:, :, : max(0, int((model.region.support_z - origin[2]) / voxel) + 1)] = -0.3

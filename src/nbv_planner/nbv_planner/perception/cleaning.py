@@ -10,7 +10,13 @@ import numpy as np
 from nbv_planner.arrays import BoolArray, FloatArray
 from nbv_planner.frames import DepthFrame, Frame
 from nbv_planner.perception.checks import check_fits_region
-from nbv_planner.perception.filters import depth_jump, drop_outliers, noise_sigma, smooth
+from nbv_planner.perception.filters import (
+    depth_jump,
+    drop_outliers,
+    fill_cracks,
+    noise_sigma,
+    smooth,
+)
 from nbv_planner.perception.support import find_support
 from nbv_planner.perception.surfels import grid_pixels, join_surfels, world_surfels
 from nbv_planner.region import Region
@@ -19,6 +25,7 @@ from nbv_planner.region import Region
 OBJECT_RADIUS = 0.65
 _SURELY_OBJECT_RADIUS = 0.56
 _NOISE_WORTH_SMOOTHING = 0.0005
+GRIPPER_RANGE = 0.4  # of the way to the centre: anything nearer is the robot itself
 _SUPPORT_SPACING_RAD = 0.017
 _NO_CUT = np.array([0.0, 0.0, 0.0, 1.0])
 
@@ -59,6 +66,7 @@ def clean(image: DepthFrame, region: Region) -> DepthFrame:
     jump = depth_jump(image.K)
     depth = drop_outliers(image.depth, jump, near, far)
     sigma = noise_sigma(depth, jump, near, far)
+    fill_cracks(depth, jump, near, far)
     if sigma > _NOISE_WORTH_SMOOTHING * region.diagonal:
         depth = smooth(depth, sigma)
     return replace(image, depth=depth)
@@ -72,12 +80,13 @@ def _is_ahead(image: DepthFrame, region: Region) -> bool:
 def _select(image: DepthFrame, region: Region, cut: FloatArray) -> tuple[BoolArray, int]:
     T_unit_camera = image.T_world_camera[:3] / region.diagonal
     T_unit_camera[:, 3] = region.to_unit(image.T_world_camera[:3, 3])
-    return _inside(image.depth, image.K, T_unit_camera, cut)
+    nearest = GRIPPER_RANGE * np.linalg.norm(T_unit_camera[:, 3]) * region.diagonal
+    return _inside(image.depth, image.K, T_unit_camera, cut, nearest)
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
 def _inside(
-    depth: FloatArray, K: FloatArray, T: FloatArray, cut: FloatArray
+    depth: FloatArray, K: FloatArray, T: FloatArray, cut: FloatArray, nearest: float
 ) -> tuple[BoolArray, int]:
     """The pixels in the object's ball and above the cut, and how many may not be the object."""
     inside = np.zeros(depth.shape, np.bool_)
@@ -93,6 +102,8 @@ def _inside(
                 z = (T[2, 0] * across[column] + T[2, 1] * down + T[2, 2]) * reading + T[2, 3]
                 radius_squared = x * x + y * y + z * z
                 above = cut[0] * x + cut[1] * y + cut[2] * z + cut[3] > 0
-                inside[row, column] = above and radius_squared < OBJECT_RADIUS**2
+                inside[row, column] = (
+                    above and reading > nearest and radius_squared < OBJECT_RADIUS**2
+                )
                 outside += radius_squared > _SURELY_OBJECT_RADIUS**2
     return inside, outside

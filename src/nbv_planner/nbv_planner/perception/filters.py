@@ -28,6 +28,22 @@ def drop_outliers(depth: FloatArray, jump: float, near: float, far: float) -> Fl
 
 
 @numba.njit(cache=True, nogil=True)
+def fill_cracks(depth: FloatArray, jump: float, near: float, far: float) -> None:
+    """Bridge gaps one pixel wide within a surface in `near`..`far`.
+
+    Depth that was registered to a finer colour camera is criss-crossed with them.
+    """
+    for row in range(1, depth.shape[0] - 1):
+        for column in range(1, depth.shape[1] - 1):
+            if np.isnan(depth[row, column]):
+                one, other = depth[row, column - 1], depth[row, column + 1]
+                if not abs(one - other) < jump * one:
+                    one, other = depth[row - 1, column], depth[row + 1, column]
+                if near < one < far and abs(one - other) < jump * one:
+                    depth[row, column] = (one + other) / 2
+
+
+@numba.njit(cache=True, nogil=True)
 def _drop_phantoms(depth: FloatArray, jump: float, near: float, far: float) -> FloatArray:
     height, width = depth.shape
     kept = np.empty_like(depth)

@@ -11,12 +11,13 @@ from nbv_planner.errors import InputError
 from nbv_planner.frames import DepthFrame, Frame
 from nbv_planner.geometry import unit_vectors
 from nbv_planner.perception.checks import check_frames_agree, check_range
-from nbv_planner.perception.cleaning import clean
+from nbv_planner.perception.cleaning import GRIPPER_RANGE, clean
 from nbv_planner.perception.support import find_support
 from nbv_planner.perception.surfels import Surfels, grid_pixels, join_surfels, world_surfels
 from nbv_planner.region import Region
 
 _MOST_FRAMES = 24
+_MOST_SEARCHES = 4
 _SPACING_RAD = 0.008
 # Lengths are shares of the cameras' distance from the point they aim at.
 _SEARCH_RADIUS = 0.75
@@ -38,28 +39,41 @@ def locate(frames: Sequence[Frame], support_z: float | None = None) -> Region:
 
 
 def sample_view(image: DepthFrame, search: Region) -> Surfels:
-    """As much of a frame as `region_of` needs."""
+    """As much of a frame as `region_of` needs, without the gripper in front of the lens."""
     image = clean(image, search)
-    return world_surfels(image, grid_pixels(image, _SPACING_RAD))
+    distance = np.linalg.norm(image.T_world_camera[:3, 3] - search.center)
+    return world_surfels(
+        image, grid_pixels(image, _SPACING_RAD) & (image.depth > GRIPPER_RANGE * distance)
+    )
 
 
 def region_of(
     views: Sequence[Surfels], poses: Sequence[FloatArray], search: Region
 ) -> Region | None:
     """The region of the object at the centre of `search`, whose diagonal is the viewing range."""
+    for _ in range(_MOST_SEARCHES):
+        points, support_z = _object_points(views, search)
+        if len(points) < 10:
+            return None
+        if np.linalg.norm(search.to_unit(points), axis=1).max() < _SEARCH_RADIUS - _CELL:
+            break
+        center = (points.min(axis=0) + points.max(axis=0)) / 2  # it goes on: follow it
+        distance = np.median(np.linalg.norm(np.array(poses)[:, :3, 3] - center, axis=1))
+        search = Region(tuple(center), max(float(distance), search.diagonal), search.support_z)
+    low, high = _with_unseen_side(points, poses)
+    if support_z is not None and low[2] - support_z < 0.5 * np.max(high - low):
+        low[2] = support_z
+    return replace(Region.around(np.array([low, high])), support_z=support_z)
+
+
+def _object_points(views: Sequence[Surfels], search: Region) -> tuple[FloatArray, float | None]:
     if search.support_z is None and (level := find_support(join_surfels(views), search)):
         search = level.under(search)
     points = np.vstack([_above_support(view, search) for view in views])
     points = points[np.linalg.norm(points, axis=1) < _SEARCH_RADIUS]
-    if len(points) < 10:
-        return None
-    points = search.to_world(points[_main_object(points)])
-    low, high = _with_unseen_side(points, poses)
-    if search.support_z is not None and low[2] - search.support_z < 0.5 * np.max(high - low):
-        low[2] = search.support_z
-    if not np.any(high > low):
-        return None
-    return replace(Region.around(np.array([low, high])), support_z=search.support_z)
+    if len(points):
+        points = points[_main_object(points)]
+    return search.to_world(points), search.support_z
 
 
 def clusters(points: FloatArray, cell: float) -> IntArray:
@@ -115,11 +129,12 @@ def _main_object(points: FloatArray) -> BoolArray:
     np.maximum.at(highs, labels, points)
     runs_out = np.bincount(labels, radii > _SEARCH_RADIUS - _CELL) > 0  # a wall, or the robot
     eligible = (sizes >= max(4, 0.001 * sizes[main])) & ~runs_out
+    allowed_gaps = 0.15 * np.sqrt(np.minimum(1, 10 * sizes / sizes[main]))  # crumbs must be closer
     chosen = index == main
     for _ in range(3):
         low, high = lows[chosen].min(axis=0), highs[chosen].max(axis=0)
         gaps = np.linalg.norm(np.maximum(0, np.maximum(lows - high, low - highs)), axis=1)
-        chosen |= eligible & (gaps < 0.15 * np.linalg.norm(high - low))
+        chosen |= eligible & (gaps < allowed_gaps * np.linalg.norm(high - low))
     return chosen[labels]
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from nbv_planner.arrays import FloatArray
 from nbv_planner.perception.surfels import Surfels
@@ -26,6 +27,10 @@ class Level(NamedTuple):
     spread: float  # σ of its points about it
     points: FloatArray
 
+    @classmethod
+    def at(cls, z: float) -> "Level":
+        return cls(np.array([0.0, 0.0, z]), 0.0, np.empty((0, 3)))
+
     @property
     def z(self) -> float:
         return float(self.coefficients[2])
@@ -39,6 +44,9 @@ class Level(NamedTuple):
     def under(self, region: Region) -> Region:
         """The region that this level was found in, standing on it."""
         return replace(region, support_z=region.center[2] + self.z * region.diagonal)
+
+    def distance(self, unit_points: FloatArray) -> FloatArray:
+        return np.abs(unit_points[:, 2] - unit_points[:, :2] @ self.coefficients[:2] - self.z)
 
     def above(self, unit_points: FloatArray) -> FloatArray:
         return unit_points @ self.cut[:3] + self.cut[3]
@@ -55,7 +63,7 @@ def find_support(surfels: Surfels, region: Region, object_radius: float = 0.0) -
     if region.support_z is not None:
         z = (region.support_z - region.center[2]) / region.diagonal
         return _near_known_height(points, points[facing_up], z)
-    levels = _levels(points[facing_up & (points[:, 2] < 2 * _POSE_ERROR)])
+    levels = _levels(points[facing_up & (points[:, 2] < 2 * _POSE_ERROR)], points)
     ground = next((level for level in reversed(levels) if _is_wide(level)), None)
     if ground is not None:
         points = points[ground.above(points) > 0]
@@ -64,17 +72,17 @@ def find_support(surfels: Surfels, region: Region, object_radius: float = 0.0) -
     for level in levels:
         if _is_stand(level, points, object_radius, ground):
             return level
-    return ground
+    return _top_of_column(points, object_radius) or ground
 
 
 def _near_known_height(points: FloatArray, facing_up: FloatArray, z: float) -> Level:
     """The plane as this frame saw it, pose error included; failing that, as it is known."""
-    levels = _levels(facing_up[np.abs(facing_up[:, 2] - z) < 2 * _POSE_ERROR])
+    levels = _levels(facing_up[np.abs(facing_up[:, 2] - z) < 2 * _POSE_ERROR], points)
     for level in levels:
         trusted = _is_wide(level) or _surrounds_a_foot(level, points)
         if abs(level.z - z) < (_POSE_ERROR if trusted else _CLEARANCE):
             return level
-    return Level(np.array([0.0, 0.0, z]), 0.0, points[:0])
+    return Level.at(z)
 
 
 def _surrounds_a_foot(level: Level, points: FloatArray) -> bool:
@@ -87,8 +95,8 @@ def _surrounds_a_foot(level: Level, points: FloatArray) -> bool:
     return bool(level_radius > 0.9 * foot_radius)
 
 
-def _levels(points: FloatArray) -> list[Level]:
-    """The fullest few planes among upward-facing points, lowest first."""
+def _levels(points: FloatArray, scene: FloatArray) -> list[Level]:
+    """The fullest few planes among the upward-facing `points` of `scene`, lowest first."""
     levels = []
     for _ in range(_MAX_LEVELS):
         if len(points) < _FEWEST_POINTS:
@@ -97,10 +105,11 @@ def _levels(points: FloatArray) -> list[Level]:
         counts = np.searchsorted(heights, heights + 0.02) - np.arange(len(heights))
         level = _fit_level(points, heights[counts.argmax() + counts.max() // 2])
         tilt = np.hypot(*level.coefficients[:2])
-        if len(level.points) >= _FEWEST_POINTS and tilt < _MAX_TILT:
+        # A slice through walls has a few points that face up by noise, and many that do not.
+        in_slice = np.count_nonzero(level.distance(scene) < 3 * level.spread)
+        if len(level.points) >= max(_FEWEST_POINTS, 0.2 * in_slice) and tilt < _MAX_TILT:
             levels.append(level)
-        off_plane = np.abs(level.above(points) + _CLEARANCE + 3 * level.spread)
-        points = points[off_plane > 2 * _CLEARANCE + 3 * level.spread]
+        points = points[level.distance(points) > 2 * _CLEARANCE + 3 * level.spread]
     return sorted(levels, key=lambda level: level.z)
 
 
@@ -142,18 +151,52 @@ def _is_stand(level: Level, points: FloatArray, object_radius: float, ground: Le
         np.quantile(np.linalg.norm(part[:, :2] - axis, axis=1), 0.99)
         for part in (level.points, upper)
     )
+    if _is_dished(level, axis):
+        return False
     wider = bool(level_radius > 1.4 * upper_radius)
-    if len(lower) < _FEWEST_POINTS:  # seen from above only, or a bare board
-        return wider and (ground is None or level.z - ground.z > top - level.z)
-    centred = abs(top + level.z) < 0.35 * (top - level.z) + 0.02
-    goes_on_down = lower[:, 2].min() < min(level.z, -top) - 0.15 * (top - level.z) - 0.03
-    return bool(centred and goes_on_down and (wider or _is_solid(lower, level)))
+    if len(lower) < _FEWEST_POINTS or lower[:, 2].min() > level.z - 0.08:  # a board, as far as seen
+        raised = ground is None or level.z - ground.z > top - level.z
+        more_than_a_knob = max(top - level.z, upper_radius) > 0.25 * level_radius
+        return bool(wider and raised and more_than_a_knob)
+    solid = _surrounds_a_foot(level, points) and _is_walled(lower)
+    return _is_mirrored(level.z, top) and _goes_on_down(lower, top) and (wider or solid)
 
 
-def _is_solid(lower: FloatArray, level: Level) -> bool:
-    """Whether walls, and not legs, go down from the level. One view shows a third of them."""
-    deep = lower[lower[:, 2] < np.median(lower[:, 2])]
-    x, y = (deep[:, :2] - level.points[:, :2].mean(axis=0) / 2).T
+def _is_dished(level: Level, axis: FloatArray) -> bool:
+    """Whether the level rises or falls towards its edge, as a saucer or a lamp's foot does."""
+    radii = np.linalg.norm(level.points[:, :2] - axis, axis=1)
+    slope = np.cov(radii, level.above(level.points))[0, 1] / max(radii.var(), 1e-12)
+    return bool(abs(slope) > 0.06)
+
+
+def _top_of_column(points: FloatArray, object_radius: float) -> Level | None:
+    """Where an upright column's outline ends, for a pedestal whose top the object hides."""
+    if len(points) < _FEWEST_POINTS:
+        return None
+    top = np.quantile(points[:, 2], 0.998)
+    deep = points[:, 2] < -1.4 * abs(top) - 0.02
+    if deep.sum() < _FEWEST_POINTS or not _is_walled(points[deep]):
+        return None
+    if np.linalg.norm(points[deep], axis=1).max() < object_radius:
+        return None
+    rest = points[~deep][np.argsort(points[~deep, 2])]
+    outline = KDTree(points[deep, :2][:: deep.sum() // 2000 + 1])
+    astray = np.isinf(outline.query(rest[:, :2], distance_upper_bound=0.015)[0])
+    # The best split has the column's points below it, and the astray ones above.
+    z = rest[np.argmax(np.cumsum(0.25 - astray)), 2] if len(rest) else top
+    return Level.at(z) if _is_mirrored(z, top) and _goes_on_down(points, top) else None
+
+
+def _is_mirrored(z: float, top: float) -> bool:
+    return bool(top - z > 0.05 and abs(top + z) < 0.35 * (top - z) + 0.02)
+
+
+def _goes_on_down(points: FloatArray, top: float) -> bool:
+    return bool(points[:, 2].min() < -max(1.3 * top + 0.03, 0.35))
+
+
+def _is_walled(points: FloatArray) -> bool:
+    """Whether the lower half of these points is walls, and not legs. One view shows a third."""
+    x, y = points[points[:, 2] <= np.median(points[:, 2]), :2].T
     sectors, _ = np.histogram(np.arctan2(y, x), 36, (-np.pi, np.pi))
-    filled = np.tile(sectors > 0, 2)
-    return bool(np.convolve(filled, np.ones(8), "valid").max() == 8)
+    return bool(np.convolve(np.tile(sectors > 0, 2), np.ones(8), "valid").max() == 8)

@@ -85,6 +85,7 @@ function drawScene(view) {
   const shown = (layer) => byId(`show-${layer}`)?.checked;
   const taken = [...Array(Math.min(view + 1, viewCount)).keys()];
   const traces = [meshTrace(0, view, rgb ? { vertexcolor: vertexColors } : { color: "#b4bdc7" })];
+  byId("added-layer").hidden = view === viewCount;
   if (shown("added")) traces.push(meshTrace(view, view + 1, { color: ink("added") }));
   if (shown("missing")) {
     traces.push(inSpace(step ? step.missing : data.lastMissing, {
@@ -102,7 +103,7 @@ function drawScene(view) {
   }
   const reach = 1.15 * Math.max(0.7, ...data.eyes.concat(data.candidates).flat().map(Math.abs));
   const axis = { visible: false, range: [-reach, reach] };
-  const away = (shown("cameras") ? 1.05 : 0.6 / reach) * (innerWidth < 800 ? 1.15 : 1);
+  const away = shown("cameras") ? 1.0 : 0.55 / reach;
   // Look from beside the cameras' mean direction, which is the side that was seen.
   const sum = (index) => data.eyes.reduce((total, eye) => total + eye[index], 0);
   const oneSided = Math.hypot(sum(0), sum(1)) > 0.5 * viewCount;

@@ -24,9 +24,9 @@ class Figure(NamedTuple):
 def headline_figures(record: ScanRecord) -> list[Figure]:
     figures = [Figure(str(len(record.poses)), "views")]
     if record.coverage:
-        figures.append(Figure(f"{record.coverage[-1]:.1%}", "of the true surface covered"))
+        figures.append(Figure(f"{record.coverage[-1]:.1%}", "of the true surface"))
     if record.completeness is not None:
-        figures.append(Figure(f"{record.completeness:.0%}", "of what can be seen, estimated"))
+        figures.append(Figure(f"{record.completeness:.0%}", "complete, estimated"))
     if record.surface_error_m is not None:
         label = "RMS error, after a rigid fit" if record.settings.drift else "RMS error"
         figures.append(Figure(length(record.surface_error_m), label))
