@@ -19,6 +19,7 @@ from nbv_robot.workspace import Obstacle, Site
 # Goals keep this much more clearance, so they stay safe when the base parks a little off.
 PARKING_SLACK_M = 0.01
 _PATH_ATTEMPTS = 4
+_SHORT_MOVE_RAD = 2.0
 _REMEMBERED_LAYOUTS = 64
 
 
@@ -119,5 +120,14 @@ class Arm:
         return stands and not self.collisions.touches(q)
 
     def _safe_solution(self, T_base_camera: FloatArray) -> FloatArray:
-        safe = (q for q in self.kinematics.solutions(T_base_camera) if self._is_safe(q))
-        return next(safe, np.full(len(self.kinematics.joints), np.nan))
+        """The one that is quickest from the stowed arm, where a detour costs a second move."""
+        stow = self.kinematics.stow
+        best, least = np.full(len(stow), np.nan), np.inf
+        for q in self.kinematics.solutions(T_base_camera):
+            cost = float(np.abs(q - stow).max())
+            if cost < least and self._is_safe(q):
+                cost *= 1 if self.is_safe_path(np.array([stow, q])) else 2
+                best, least = (q, cost) if cost < least else (best, least)
+            if least < _SHORT_MOVE_RAD:
+                break
+        return best

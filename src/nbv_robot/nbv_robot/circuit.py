@@ -92,7 +92,7 @@ class Circuit:
         self._site = self._first_site.grown_to_hold(views.region)
         ahead = np.arange(self._first_open, len(self._stops))
         if len(ahead) == 0:
-            return Reach(np.zeros(len(views), bool), np.full(len(views), np.inf))
+            return Reach(np.zeros(len(views), bool))
         survey = self._robot.survey(self._site, views.poses, self._stops[ahead])
         arcs = (ahead - (self._at or 0)) * self._step * self._circle.radius
         seconds = survey.to_stow_s + self._limits.drive_s(arcs)[:, None] + survey.from_stow_s
@@ -103,7 +103,9 @@ class Circuit:
             in_reach &= (ahead == ahead[in_reach.any(axis=1).argmax()])[:, None]
         first, is_open = in_reach.argmax(axis=0), in_reach.any(axis=0)
         self._stop_of_view = np.where(is_open, ahead[first], -1)
-        return Reach(is_open, np.where(is_open, seconds[first, np.arange(len(views))], np.inf))
+        travel_s = np.where(is_open, seconds[first, np.arange(len(views))], np.inf)
+        # Times tell the planner that no other view will open later.
+        return Reach(is_open, travel_s if self._is_adaptive else None)
 
     def move(self, views: ViewSpace, view: int) -> None:
         if len(self._stop_of_view) != len(views):

@@ -65,7 +65,8 @@ class Kinematics:
         return self._pose(q, self._camera)
 
     def is_moved_by_arm(self, link: str) -> bool:
-        return bool(self._model.frames[self._frame_id(link)].parentJoint != 0)
+        chain = self._model.supports[self._model.frames[self._frame_id(link)].parentJoint]
+        return any(self._model.names[joint] in self.joints for joint in chain)
 
     def require_optical(self, link: str) -> None:
         """Refuse a camera's body frame (x forward), which is known by its optical child."""

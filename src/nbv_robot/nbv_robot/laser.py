@@ -54,6 +54,12 @@ def find_support(points: FloatArray, settings: LaserSettings) -> Circle:
     return _circle_round(min(things, key=lambda thing: np.linalg.norm(thing, axis=1).min()))
 
 
+def support_about(x: float, y: float, points: FloatArray, settings: LaserSettings) -> Circle:
+    """The circle about a known centre that holds the returns near it; of no size if none are."""
+    distances = np.linalg.norm(points - (x, y), axis=1)
+    return Circle(x, y, float(distances[distances < settings.widest_support / 2].max(initial=0)))
+
+
 def _could_be_support(thing: FloatArray, settings: LaserSettings) -> bool:
     if len(thing) < _FEWEST_RETURNS:
         return False

@@ -1,0 +1,26 @@
+# Jazzy, MoveIt and Gazebo Harmonic, with nbv built. Build from the repository's root.
+FROM osrf/ros:jazzy-simulation
+SHELL ["/bin/bash", "-o", "pipefail", "-c"]
+
+WORKDIR /nbv
+COPY . .
+
+# hadolint ignore=DL3008
+RUN apt-get update \
+ && apt-get install --yes --no-install-recommends python3-venv libegl1 libgl1 libusb-1.0-0 \
+ && rosdep update --rosdistro jazzy \
+ && rosdep install --yes --rosdistro jazzy --ignore-src --from-paths src launch \
+ && rm -rf /var/lib/apt/lists/*
+
+# The nodes run in the interpreter that builds them, so colcon must run from the venv with torch.
+RUN python3 -m venv --system-site-packages /opt/nbv \
+ && /opt/nbv/bin/pip install --no-cache-dir --editable . --requirement requirements/ros-apt.txt
+ENV PATH=/opt/nbv/bin:$PATH
+
+WORKDIR /nbv/ros2_ws
+# hadolint ignore=SC1091
+RUN source /opt/ros/jazzy/setup.bash && python -m colcon build
+
+WORKDIR /scans
+ENTRYPOINT ["/bin/bash", "-c", "source /nbv/ros2_ws/install/setup.bash && exec \"$@\"", "--"]
+CMD ["ros2", "launch", "nbv_bringup", "sim.launch.py", "run:=scan_and_exit"]

@@ -1,0 +1,24 @@
+# ROS 2 and Gazebo without installing either. The Makefile includes this file.
+ROS := bash -c 'source tools/ros_env.sh && exec "$$@"' --
+COLCON := $(ROS) env -C ros2_ws python -m colcon --log-level error
+SIM_ARGS ?=
+
+.PHONY: ros sim test-ros
+
+.venv-ros/.installed: requirements/ros.txt tools/install_ros.sh | setup
+	tools/install_ros.sh
+	touch $@
+
+.gazebo/.installed: requirements/ros-gazebo.txt | .venv-ros/.installed
+	.venv-ros/bin/python tools/install_gazebo.py .gazebo
+	touch $@
+
+ros: setup .venv-ros/.installed .gazebo/.installed
+	$(COLCON) build --merge-install --cmake-args -DNBV_QUICK_BUILD=ON -Wno-dev --no-warn-unused-cli
+
+sim: ros  ## A whole scan in Gazebo, into out/sim
+	$(ROS) python -m nbv_tools.ros.simulate --out out/sim --overwrite $(SIM_ARGS)
+
+test-ros: ros  ## The tests that need ROS, with a short scan in Gazebo
+	$(COLCON) test --merge-install --executor sequential --return-code-on-test-failure \
+		--event-handlers console_direct+ --pytest-args -q -k test_ros_

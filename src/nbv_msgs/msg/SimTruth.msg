@@ -1,0 +1,5 @@
+# What really happened in the simulator; sent with each depth image and after each new contact.
+std_msgs/Header header
+geometry_msgs/Pose camera_pose
+float64 max_tilt   # of the base so far, in radians
+string[] contacts  # every pair that has touched so far, but for wheels and casters

@@ -1,0 +1,3 @@
+# Candidate poses of the camera's optical frame, in the world frame.
+Region region
+geometry_msgs/Pose[] poses

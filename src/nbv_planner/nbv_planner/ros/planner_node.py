@@ -1,0 +1,154 @@
+"""nbv_planner: takes in posed frames, and says where to look next."""
+
+import time
+from dataclasses import asdict, dataclass
+from threading import Lock
+from typing import Any
+
+import numpy as np
+from geometry_msgs.msg import PoseStamped
+from nbv_msgs import msg, srv
+from sensor_msgs.msg import PointCloud2
+from std_msgs.msg import Header
+from visualization_msgs.msg import MarkerArray
+
+from nbv_planner.decision import Decision
+from nbv_planner.errors import InputError
+from nbv_planner.methods import DEFAULT_METHOD
+from nbv_planner.options import Options
+from nbv_planner.refining import RefiningPlanner
+from nbv_planner.region import Region
+from nbv_planner.ros import convert
+from nbv_planner.ros.clients import Caller
+from nbv_planner.ros.markers import decision_markers
+from nbv_planner.ros.node import LATCHED, NbvNode, run
+from nbv_planner.views import ViewSpace
+
+ARM_TIMEOUT_S = 60.0
+_REPLY_FIRST_S = 0.02
+
+
+@dataclass(frozen=True)
+class PlannerSettings:
+    method: str = DEFAULT_METHOD
+    seed: int = 0
+    world_frame: str = "odom"
+    view_space: str = "ring"
+    view_distance: float | None = None  # by default, one diagonal
+    center: tuple[float, float, float] = (0.0, 0.0, 0.6)
+    diagonal: float = 0.45
+    support_z: float | None = None
+    correct_region: bool = True
+
+
+class PlannerNode(NbvNode):
+    def __init__(self, **options: Any) -> None:
+        super().__init__("nbv_planner", **options)
+        self._settings, self._options = self.settings(PlannerSettings), self.settings(Options)
+        self._lock = Lock()
+        self._start_over(None)
+        self._goal = self.create_publisher(PoseStamped, "view_goal", LATCHED)
+        self._decision = self.create_publisher(msg.Decision, "~/decision", LATCHED)
+        self._cloud = self.create_publisher(PointCloud2, "~/cloud", LATCHED)
+        self._markers = self.create_publisher(MarkerArray, "~/markers", LATCHED)
+        self._arm = Caller(self, srv.ReachableViews, "reachable_views")
+        self.create_subscription(msg.PosedFrame, "posed_frame", self._on_posed_frame, 20)
+        self.serve(srv.NextBestView, "next_best_view", self._next_best_view)
+        self.serve(srv.AddFrame, "~/add_frame", self._add_frame)
+        self.serve(srv.ResetPlanner, "~/reset", self._reset)
+        self.get_logger().info(f"{self._settings.method} over {len(self._planner.views)} views")
+
+    def _start_over(self, region: Region | None) -> None:
+        settings = self._settings
+        region = region or Region(settings.center, settings.diagonal, settings.support_z)
+        self._planner = RefiningPlanner(
+            ViewSpace.standard(settings.view_space, region, settings.view_distance),
+            method=settings.method,
+            seed=settings.seed,
+            correct_region=settings.correct_region,
+            **asdict(self._options),
+        )
+        self._heard: list[msg.PosedFrame] = []
+        self._added_ids: set[str] = set()
+        self._refused: list[int] = []
+        self._views_msg = convert.views_msg(self._planner.views)
+
+    def _reset(self, request: Any, response: Any) -> None:
+        with self._lock:
+            self._start_over(
+                convert.region_from(request.region) if request.region.diagonal else None
+            )
+            response.views = self._views_msg
+            response.method, response.seed = self._settings.method, self._settings.seed
+            self._publish_cloud()
+
+    def _on_posed_frame(self, posed: msg.PosedFrame) -> None:
+        self._heard.append(posed)
+        self.in_background(self._catch_up)
+
+    def _catch_up(self) -> None:
+        """Add the frames heard so far, in order, whichever thread comes first."""
+        with self._lock:
+            while self._heard:
+                try:
+                    self._add(self._heard.pop(0))
+                except InputError as error:
+                    self.get_logger().error(f"a frame was left out: {error}")
+
+    def _add_frame(self, request: Any, response: Any) -> None:
+        with self._lock:
+            self._add(request.frame)
+            response.views = self._views_msg
+
+    def _add(self, posed: msg.PosedFrame) -> None:
+        if posed.header.frame_id not in ("", self._settings.world_frame):
+            raise InputError(
+                f"the frame is posed in {posed.header.frame_id!r}, "
+                f"but the planner's world_frame is {self._settings.world_frame!r}"
+            )
+        if posed.id and posed.id in self._added_ids:
+            return
+        self._planner.add(convert.frame_from(posed))
+        self._added_ids.add(posed.id)
+        self._views_msg = convert.views_msg(self._planner.views)
+        self._publish_cloud()
+
+    def _next_best_view(self, request: Any, response: Any) -> None:
+        self._catch_up()
+        with self._lock:
+            reachable = request.reachable or self._ask_arm()
+            decision = self._planner.decide(
+                None if reachable is None else np.array(reachable), request.travel_s or None
+            )
+            views = self._planner.views
+            if not decision.accepted and decision.proposed is not None:
+                self._refused.append(decision.proposed)
+        response.decision = convert.decision_msg(decision, views, self._header())
+        self._decision.publish(response.decision)
+        if decision.view is not None:
+            self._goal.publish(response.decision.goal)
+        self.in_background(lambda: self._draw(decision, views))
+
+    def _ask_arm(self) -> list[bool] | None:
+        if not self._arm.is_ready():
+            return None
+        site = msg.Site(region=self._views_msg.region)
+        return list(self._arm(ARM_TIMEOUT_S, poses=self._views_msg.poses, site=site).reachable)
+
+    def _draw(self, decision: Decision, views: ViewSpace) -> None:
+        time.sleep(_REPLY_FIRST_S)
+        self._markers.publish(decision_markers(decision, views, self._refused, self._header()))
+
+    def _publish_cloud(self) -> None:
+        self._cloud.publish(convert.cloud_msg(self._planner.belief.points(), self._header()))
+
+    def _header(self) -> Header:
+        return Header(stamp=self.get_clock().now().to_msg(), frame_id=self._settings.world_frame)
+
+
+def main() -> None:
+    run(PlannerNode)
+
+
+if __name__ == "__main__":
+    main()

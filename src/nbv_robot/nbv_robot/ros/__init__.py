@@ -1,0 +1,1 @@
+"""The only part of this package that imports ROS."""

@@ -1,0 +1,167 @@
+"""nbv_arm: says which views are in reach, and takes the camera to one."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from threading import Event, Lock
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from nbv_msgs.action import MoveCamera
+from nbv_msgs.srv import ReachableViews
+from pydantic import Field, FilePath
+
+from nbv_planner.arrays import FloatArray
+from nbv_planner.errors import InputError, MoveError
+from nbv_planner.ros.convert import doubles, pose_from, pose_msg, poses_from
+from nbv_planner.ros.node import Job, NbvNode, run
+from nbv_robot.arm import Arm, ArmLimits
+from nbv_robot.description import Description
+from nbv_robot.faults import Fault, RobotError
+from nbv_robot.ros.controller import ActionController, TopicController
+from nbv_robot.ros.convert import site_from
+from nbv_robot.ros.poses import make_poses
+from nbv_robot.ros.state import GraphSettings, RobotState
+from nbv_robot.settings import Settings
+from nbv_robot.trajectory import Trajectory
+
+if TYPE_CHECKING:
+    from nbv_robot.ros.moveit_planner import MoveItPlanner
+
+STOWED_RAD = 0.05
+FAILURES_IN_A_ROW = 3
+
+
+class ArmSettings(Settings):
+    motion_planner: Literal["auto", "moveit", "embedded"] = "auto"
+    moveit_params: FilePath | None = None
+    controller: str = "arm_controller"
+    send_by: Literal["action", "topic"] = "action"
+    support_radius: float = Field(0.15, gt=0)  # where a request gives none
+    arrival_tolerance: float = Field(0.01, gt=0)  # of each joint
+    arrival_time: float = Field(3.0, gt=0)  # allowed after the trajectory's end
+
+
+class ArmNode(NbvNode):
+    def __init__(self, **options: Any) -> None:
+        super().__init__("nbv_arm", **options)
+        self._settings, self._graph = self.settings(ArmSettings), self.settings(GraphSettings)
+        robot = self.settings(Description)
+        self._arm = Arm(robot, self.settings(ArmLimits))
+        kinematics = self._arm.kinematics
+        self._state = RobotState(self, self._graph, kinematics.joints, robot.mobile)
+        self._poses = make_poses(self, self._graph, kinematics, self._state)
+        sender = ActionController if self._settings.send_by == "action" else TopicController
+        self._controller = sender(self, self._settings.controller, kinematics.joints)
+        self._moveit = self._start_moveit(robot, self._settings.moveit_params)
+        self._lock = Lock()
+        self._failures = 0
+        self._parked = np.zeros((4, 4))
+        self.serve(ReachableViews, "reachable_views", self._reachable_views)
+        self.serve_action(MoveCamera, "move_camera", self._move_camera)
+        planner = "MoveIt" if self._moveit else "the embedded planner"
+        self.get_logger().info(f"planning with {planner}; sending by {self._settings.send_by}")
+
+    def check(self) -> None:
+        with self._lock:
+            self._base_pose(None)
+        self._controller.require(self._graph.timeout)
+
+    def _start_moveit(self, robot: Description, overrides: Path | None) -> "MoveItPlanner | None":
+        choice, is_installed = self._settings.motion_planner, find_spec("moveit") is not None
+        if choice == "moveit" and not is_installed:
+            raise InputError("moveit_py is missing: install it, or set motion_planner to embedded")
+        if choice == "embedded" or not is_installed:
+            return None
+        from nbv_robot.ros.moveit_planner import MoveItPlanner
+
+        return MoveItPlanner(self, robot, self._arm, self._state.joints.topic, overrides)
+
+    def _base_pose(self, cancel: Event | None) -> FloatArray:
+        self._state.check(cancel)
+        return self._poses.in_world(self._arm.kinematics.base_link, None, cancel)
+
+    def _steadied(self, T_world_base: FloatArray) -> FloatArray:
+        """The same pose while the base stands, since jitter would have reach worked out anew."""
+        if not np.allclose(T_world_base, self._parked, atol=0.002):
+            self._parked = T_world_base
+        return self._parked
+
+    def _reachable_views(self, request: Any, response: Any) -> None:
+        with self._lock:
+            here = self._base_pose(None)
+            response.base_pose = pose_msg(here)
+            if not request.poses:
+                return
+            site = site_from(request.site, self._settings.support_radius)
+            poses = poses_from(request.poses)
+            stops = poses_from(request.stops) if request.stops else [self._steadied(here)]
+            goals = np.array([self._arm.joint_goals(site, poses, stop) for stop in stops])
+            if self._moveit and not request.stops:  # its scene is of where the base is now
+                found = np.flatnonzero(np.isfinite(goals[0, :, 0]))
+                goals[0, found[~self._moveit.are_free(site, here, goals[0, found])]] = np.nan
+            survey = self._arm.survey(goals, self._state.q())
+        response.reachable = np.isfinite(survey.from_here_s).tolist()
+        response.from_here_s = doubles(survey.from_here_s)
+        response.from_stow_s, response.to_stow_s = doubles(survey.from_stow_s), survey.to_stow_s
+
+    def _move_camera(self, job: Job) -> None:
+        self._controller.require(self._graph.timeout, job.cancel)
+        job.publish_feedback(MoveCamera.Feedback(phase="planning"))
+        tolerance = STOWED_RAD if job.goal.stow else self._settings.arrival_tolerance
+        try:
+            with self._lock:
+                trajectory = self._plan(job, tolerance)
+            if trajectory is not None:
+                job.publish_feedback(MoveCamera.Feedback(phase="moving"))
+                self._execute(trajectory, tolerance, job.cancel)
+        except MoveError as error:
+            if job.goal.stow or self._failures >= FAILURES_IN_A_ROW:
+                self._failures = 0
+                what = "cannot be stowed" if job.goal.stow else "keeps failing to arrive"
+                raise RobotError(Fault.ARM_STUCK, f"the arm {what}: {error}") from error
+            raise
+
+    def _plan(self, job: Job, tolerance: float) -> Trajectory | None:
+        here = self._base_pose(job.cancel)
+        site = site_from(job.goal.site, self._settings.support_radius)
+        start, goal = self._state.q(), self._arm.kinematics.stow
+        if not job.goal.stow:
+            stop = pose_from(job.goal.stop[0]) if job.goal.stop else self._steadied(here)
+            goal = self._arm.goal_for(site, pose_from(job.goal.camera_pose), stop, here)
+        if np.abs(goal - start).max() <= tolerance:
+            return None
+        return (self._moveit or self._arm).plan(site, here, start, goal)
+
+    def _execute(self, trajectory: Trajectory, tolerance: float, cancel: Event) -> None:
+        self.pause(cancel)  # a cancel that came during planning must not start a move
+        self._controller.send(trajectory)
+        try:
+            self._await_arrival(trajectory, tolerance, cancel)
+        except Exception as error:
+            self._controller.hold(self._state.q())
+            self._failures += isinstance(error, MoveError)
+            raise
+        self._failures = 0
+
+    def _await_arrival(self, trajectory: Trajectory, tolerance: float, cancel: Event) -> None:
+        """Believe the joint states, not the controller; time is that of their stamps."""
+        end = self._state.joints.samples()[-1].stamp + trajectory.duration
+        while True:
+            self.pause(cancel)
+            sample = self._state.joints.require(self._graph.timeout, cancel)
+            miss = np.abs(self._state.positions(sample.message) - trajectory.positions[-1])
+            if sample.stamp >= end and miss.max() <= tolerance:
+                return
+            if failure := self._controller.failure():
+                raise MoveError(failure)
+            if sample.stamp > end + self._settings.arrival_time:
+                joint = self._arm.kinematics.joints[miss.argmax()]
+                raise MoveError(f"{joint} stopped {miss.max():.3f} rad short of its goal")
+
+
+def main() -> None:
+    run(ArmNode)
+
+
+if __name__ == "__main__":
+    main()

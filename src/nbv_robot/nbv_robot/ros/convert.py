@@ -1,0 +1,51 @@
+"""The robot's values as messages, and back."""
+
+import numpy as np
+from nbv_msgs import msg
+from rclpy.duration import Duration
+from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
+
+from nbv_planner.errors import InputError
+from nbv_planner.ros.convert import doubles, region_from, region_msg, seconds
+from nbv_robot.trajectory import Trajectory
+from nbv_robot.workspace import Site
+
+
+def site_msg(site: Site) -> msg.Site:
+    return msg.Site(region=region_msg(site.region), support_radius=site.support_radius)
+
+
+def site_from(site: msg.Site, default_radius: float) -> Site:
+    radius = site.support_radius if site.support_radius > 0 else default_radius
+    return Site(region_from(site.region), radius)
+
+
+def trajectory_msg(trajectory: Trajectory, joints: list[str]) -> JointTrajectory:
+    """Unstamped, so that it starts on arrival."""
+    rows = zip(trajectory.times, trajectory.positions, trajectory.velocities, strict=True)
+    points = [
+        JointTrajectoryPoint(
+            positions=doubles(q),
+            velocities=doubles(v),
+            time_from_start=Duration(seconds=t).to_msg(),
+        )
+        for t, q, v in rows
+    ]
+    return JointTrajectory(joint_names=joints, points=points)
+
+
+def trajectory_from(message: JointTrajectory, joints: list[str]) -> Trajectory:
+    """With its columns in the order of `joints`."""
+    size = len(message.joint_names)
+    if set(message.joint_names) != set(joints) or not message.points:
+        raise InputError(f"a trajectory needs points for {joints}, not {message.joint_names}")
+    times = np.array([seconds(point.time_from_start) for point in message.points])
+    is_whole = all(
+        len(p.positions) == size and len(p.velocities) in (0, size) for p in message.points
+    )
+    if not is_whole or (np.diff(times) <= 0).any():
+        raise InputError("a trajectory's points need a value for each joint, and rising times")
+    order = [message.joint_names.index(name) for name in joints]
+    positions = np.array([point.positions for point in message.points])
+    velocities = np.array([point.velocities or [0.0] * size for point in message.points])
+    return Trajectory(times, positions[:, order], velocities[:, order])

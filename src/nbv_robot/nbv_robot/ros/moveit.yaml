@@ -1,0 +1,34 @@
+# MoveIt's parameters, less those that the arm node takes from the robot's description.
+planning_scene_monitor_options:
+  name: planning_scene_monitor
+  robot_description: robot_description
+  attached_collision_object_topic: attached_collision_object
+  monitored_planning_scene_topic: monitored_planning_scene  # move_group's, when it runs
+  publish_planning_scene_topic: nbv_moveit/planning_scene
+  wait_for_initial_state_timeout: 0.0  # the arm node gives every start state itself
+planning_pipelines:
+  pipeline_names: [ompl]
+plan_request_params:
+  planning_pipeline: ompl
+  planner_id: RRTConnect
+  planning_attempts: 1
+  planning_time: 5.0
+  max_velocity_scaling_factor: 1.0  # the joint limits already hold speed_scale
+  max_acceleration_scaling_factor: 1.0
+ompl:
+  planning_plugins: [ompl_interface/OMPLPlanner]
+  request_adapters:
+    - default_planning_request_adapters/ResolveConstraintFrames
+    - default_planning_request_adapters/ValidateWorkspaceBounds
+    - default_planning_request_adapters/CheckStartStateBounds
+    - default_planning_request_adapters/CheckStartStateCollision
+  response_adapters:
+    - default_planning_response_adapters/AddTimeOptimalParameterization
+    - default_planning_response_adapters/ValidateSolution
+  planner_configs:
+    RRTConnect: {type: geometric::RRTConnect}
+  GROUP:  # renamed to the arm's group
+    planner_configs: [RRTConnect]
+    longest_valid_segment_fraction: 0.001  # the default steps over thin corners
+moveit_controller_manager: moveit_simple_controller_manager/MoveItSimpleControllerManager
+moveit_manage_controllers: false

@@ -1,0 +1,83 @@
+import math
+
+import numpy as np
+import pytest
+from scipy.spatial import KDTree
+
+import nbv_planner as nbv
+from nbv_planner.scan import Stop, run_scan
+from nbv_sim.noise import REALSENSE, PoseDrift
+from nbv_sim.objects import build_object
+from nbv_sim.robot_rig import build_rig
+from nbv_sim.truth import Truth
+
+
+def scan(rig, views, view_count):
+    steps, azimuths = [], []
+
+    def note(step):
+        steps.append(step)
+        azimuths.append(math.atan2(rig.robot.pose.y, rig.robot.pose.x))
+
+    planner = nbv.Planner(views, method="farthest")
+    outcome = run_scan(rig, planner, view_count=view_count, on_view=note)
+    for step in steps:
+        wanted = views.poses[step.decision.view]
+        np.testing.assert_allclose(step.frame.T_world_camera[:3, 2:], wanted[:3, 2:], atol=1e-4)
+    return outcome, steps, np.degrees(-np.array(azimuths) + 0.05) % 360 - np.degrees(0.05)
+
+
+def test_the_fixed_circuit_takes_one_view_at_each_of_ten_clockwise_stops_and_returns():
+    rig, views, mesh = build_rig(build_object("vase"), circuit="fixed")
+    outcome, steps, clockwise_deg = scan(rig, views, 12)
+    assert outcome.stop is Stop.NO_VIEW
+    np.testing.assert_allclose(clockwise_deg, 36 * np.arange(10), atol=1)
+    assert math.dist(rig.robot.pose[:2], (0.65, 0)) < 0.01
+    np.testing.assert_array_equal(rig.robot.q, rig.robot.arm.kinematics.stow)
+    assert rig.summary()["driven_m"] == pytest.approx(0.65 + math.tau * 0.65, abs=0.05)
+    assert rig.elapsed_s > rig.summary()["driven_m"] / 0.25 + 10 * 0.5
+    truth = Truth(mesh)
+    assert np.any([truth.covered_by(step.frame) for step in steps], axis=0).mean() > 0.45
+
+
+def test_the_adaptive_circuit_offers_what_lies_ahead_at_about_the_time_it_takes():
+    rig, views, _ = build_rig(build_object("mug"))
+    rig.reachable(views)
+    rig.move(views, 90)
+    offered = []
+    for view in (90 + 28, 120 + 20, 120 + 9):
+        reach, before = rig.reachable(views), rig.elapsed_s
+        offered.append(reach.open)
+        rig.move(views, view)
+        assert rig.elapsed_s - before == pytest.approx(reach.travel_s[view], abs=0.8)
+    behind = 90 + 22
+    assert offered[0][behind] and not rig.reachable(views).open[behind]
+    with pytest.raises(nbv.MoveError):
+        rig.move(views, behind)
+
+
+def test_a_fixed_arm_scans_from_one_place():
+    rig, views, _ = build_rig(build_object("chair"), "arm")
+    _, steps, _ = scan(rig, views, 3)
+    assert len(steps) == 3 and rig.summary()["driven_m"] == 0
+    assert 40 <= steps[0].open.sum() < 120
+
+
+def test_frames_show_the_pedestal_and_carry_noise_and_drift_on_request():
+    frames = []
+    for faults in ({}, {"noise": REALSENSE, "drift": PoseDrift()}):
+        rig, views, _ = build_rig(build_object("mug"), "arm", **faults)
+        rig.move(views, 60 + 7)
+        frames.append(rig.capture())
+    exact, rough = frames
+    assert KDTree(exact.world_points()).query((0, -0.6, 0.42))[0] < 0.003
+    assert math.dist(exact.T_world_camera[:3, 3], rough.T_world_camera[:3, 3]) == pytest.approx(
+        0.005
+    )
+    assert np.isnan(rough.depth).any() and not np.isnan(exact.depth).any()
+
+
+def test_unknown_names_are_refused():
+    for wrong in ({"kind": "drone"}, {"circuit": "spiral"}):
+        with pytest.raises(nbv.InputError, match="unknown"):
+            build_rig(build_object("mug"), **wrong)

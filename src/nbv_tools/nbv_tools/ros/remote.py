@@ -1,0 +1,128 @@
+"""The robot and the planner as the scan loop knows them, each behind other nodes."""
+
+from collections.abc import Callable
+from threading import Event
+
+import numpy as np
+from nbv_msgs import action, srv
+from std_msgs.msg import Header
+
+from nbv_planner.arrays import BoolArray, FloatArray
+from nbv_planner.decision import Decision
+from nbv_planner.frames import Frame
+from nbv_planner.region import Region
+from nbv_planner.ros import convert
+from nbv_planner.ros.clients import Caller, Commander
+from nbv_planner.ros.heartbeat import Peers
+from nbv_planner.ros.node import NbvNode
+from nbv_robot.arm import Survey
+from nbv_robot.driving import BasePose, Circle
+from nbv_robot.ros.convert import site_msg
+from nbv_robot.workspace import Site
+
+
+class Clients:
+    """Made once for the node; each scan uses them with its own cancel token."""
+
+    def __init__(self, node: NbvNode, timeout_s: float, mobile: bool) -> None:
+        self.timeout_s = timeout_s
+        names = ["nbv_planner", "nbv_arm", "nbv_camera", *(["nbv_base"] if mobile else [])]
+        self.checks = {name: Caller(node, srv.Check, f"{name}/check") for name in names}
+        self.reset = Caller(node, srv.ResetPlanner, "nbv_planner/reset")
+        self.add_frame = Caller(node, srv.AddFrame, "nbv_planner/add_frame")
+        self.next_best_view = Caller(node, srv.NextBestView, "next_best_view")
+        self.reachable_views = Caller(node, srv.ReachableViews, "reachable_views")
+        self.capture = Caller(node, srv.Capture, "capture")
+        peers = Peers(node)
+        self.move_camera = Commander(node, action.MoveCamera, "move_camera", peers, "nbv_arm")
+        self.find_object = Commander(node, action.FindObject, "find_object", peers, "nbv_base")
+        self.drive_to_stop = Commander(node, action.DriveToStop, "drive_to_stop", peers, "nbv_base")
+        # The planner also hears each capture on its topic; the same id has it added only once.
+        self.capture_id = ""
+
+
+class RemoteRobot:
+    """`announce(phase, moves)` is called before each step, and may wait for the user."""
+
+    def __init__(
+        self, clients: Clients, cancel: Event, announce: Callable[[str, bool], None]
+    ) -> None:
+        self._clients, self._announce = clients, announce
+        self._wait = (clients.timeout_s, cancel)
+        self._is_stowed = False
+
+    def find_support(self, center: tuple[float, ...] | None) -> Circle:
+        """Ahead of the robot, or about a known centre."""
+        self._announce("finding", False)
+        known = [] if center is None else [convert.point_msg(center)]
+        found = self._clients.find_object(*self._wait, center=known)
+        return Circle(found.center.x, found.center.y, found.support_radius)
+
+    def base_pose(self) -> BasePose:
+        return BasePose.of(convert.pose_from(self._clients.reachable_views(*self._wait).base_pose))
+
+    def survey(self, site: Site, poses: FloatArray, stops: FloatArray | None) -> Survey:
+        self._announce("planning", False)
+        reach = self._clients.reachable_views(
+            *self._wait,
+            poses=convert.pose_msgs(poses),
+            site=site_msg(site),
+            stops=[] if stops is None else convert.pose_msgs(stops),
+        )
+        from_stow_s = np.reshape(reach.from_stow_s, (-1, len(poses)))
+        return Survey(from_stow_s, np.array(reach.from_here_s), reach.to_stow_s)
+
+    def drive(self, circle: Circle, azimuth: float) -> None:
+        self._announce("driving", True)
+        center = convert.point_msg((circle.x, circle.y, 0))
+        self._clients.drive_to_stop(
+            *self._wait, center=center, radius=circle.radius, azimuth=azimuth
+        )
+
+    def aim(self, site: Site, pose: FloatArray, stop: FloatArray | None) -> None:
+        self._announce("aiming", True)
+        self._is_stowed = False
+        self._clients.move_camera(
+            *self._wait,
+            camera_pose=convert.pose_msg(pose),
+            site=site_msg(site),
+            stop=[] if stop is None else [convert.pose_msg(stop)],
+        )
+
+    def stow(self, site: Site) -> None:
+        if not self._is_stowed:
+            self._announce("stowing", True)
+            self._clients.move_camera(*self._wait, stow=True, site=site_msg(site))
+            self._is_stowed = True
+
+    def capture(self) -> Frame:
+        self._announce("capturing", False)
+        posed = self._clients.capture(*self._wait).frame
+        self._clients.capture_id = posed.id
+        return convert.frame_from(posed)
+
+
+class RemotePlanner:
+    """Starts by emptying the planner node's belief."""
+
+    def __init__(self, clients: Clients, cancel: Event, region: Region) -> None:
+        self._clients, self._wait = clients, (clients.timeout_s, cancel)
+        clients.capture_id = ""
+        fresh = clients.reset(*self._wait, region=convert.region_msg(region))
+        self.views = convert.views_from(fresh.views)
+        self.method: str = fresh.method
+        self.seed: int = fresh.seed
+
+    def add(self, frame: Frame) -> None:
+        posed = convert.frame_msg(frame, Header(), self._clients.capture_id)
+        self.views = convert.views_from(self._clients.add_frame(*self._wait, frame=posed).views)
+
+    def decide(
+        self, reachable: BoolArray | None = None, travel_s: FloatArray | None = None
+    ) -> Decision:
+        reply = self._clients.next_best_view(
+            *self._wait,
+            reachable=[] if reachable is None else reachable.tolist(),
+            travel_s=convert.doubles(travel_s),
+        )
+        return convert.decision_from(reply.decision)

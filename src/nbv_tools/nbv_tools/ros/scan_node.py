@@ -1,0 +1,178 @@
+"""nbv_scan: the /scan action, which runs the scan loop over the other nodes."""
+
+import math
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+from nbv_msgs.action import Scan
+from pydantic import Field
+from std_msgs.msg import Header
+from std_srvs.srv import Trigger
+
+from nbv_planner.errors import Cancelled, InputError
+from nbv_planner.region import Region
+from nbv_planner.ros import convert
+from nbv_planner.ros.node import Job, NbvNode, run
+from nbv_planner.ros.status import StatusError, status_of
+from nbv_planner.scan import MAX_FRAMES, Rig, Step
+from nbv_robot.circuit import CIRCLE_RADIUS_M, Circuit, CircuitName, FixedArm
+from nbv_robot.driving import DriveLimits
+from nbv_robot.faults import Fault, RobotError
+from nbv_robot.settings import Settings
+from nbv_robot.workspace import Site
+from nbv_tools.record import SCAN_FILE, ScanRecord, ScanSettings
+from nbv_tools.ros.remote import Clients, RemotePlanner, RemoteRobot
+from nbv_tools.scanning import refuse_existing_scan, scan_to_folder
+
+
+class ScanNodeSettings(Settings):
+    out: Path = Path("scan")
+    object: str = "object"  # its name in the report
+    world_frame: str = "odom"
+    mobile: bool = True
+    circuit: CircuitName = "adaptive"
+    circle_radius: float = Field(CIRCLE_RADIUS_M, gt=0)
+    center: tuple[float, float, float] | None = None  # by default, above what the laser finds
+    center_height: float = 0.6
+    diagonal: float = Field(0.45, gt=0)
+    support_radius: float | None = Field(None, gt=0)  # at least; the laser may find it wider
+    confirm_moves: bool = False
+    check_at_start: bool = True
+    timeout: float = Field(10.0, gt=0)
+
+
+class ScanNode(NbvNode):
+    def __init__(self, **options: Any) -> None:
+        super().__init__("nbv_scan", **options)
+        self._settings, self._limits = self.settings(ScanNodeSettings), self.settings(DriveLimits)
+        # Longer than the other nodes' own waits, so that their more exact errors come first.
+        self._remote = Clients(self, 3 * self._settings.timeout + 20, self._settings.mobile)
+        self._confirmed: Event | None = None
+        self.create_service(Trigger, "~/confirm", self._confirm)
+        self.serve_action(Scan, "scan", self._scan)
+
+    def start(self) -> None:
+        super().start()
+        if self._settings.check_at_start:
+            self.in_background(self._say_if_ready)
+
+    def check(self, cancel: Event | None = None) -> None:
+        """Ask every node, and raise the first one's fault with everything that is wrong."""
+        with ThreadPoolExecutor() as pool:
+            calls = {
+                name: pool.submit(check, self._remote.timeout_s, cancel)
+                for name, check in self._remote.checks.items()
+            }
+        errors = {n: e for n, call in calls.items() if isinstance(e := call.exception(), Exception)}
+        if (cancel or self.stopping).is_set():
+            raise Cancelled("cancelled")
+        if errors:
+            lines = "".join(f"\n  {name}: {error}" for name, error in errors.items())
+            raise StatusError(status_of(next(iter(errors.values()))).name, f"not ready:{lines}")
+
+    def _say_if_ready(self) -> None:
+        self.check()
+        self.get_logger().info("ready: topics, TF, clocks and the controller are alive")
+
+    def _scan(self, job: Job) -> None:
+        goal, result, feedback = job.goal, job.result, Scan.Feedback()
+        out = Path(goal.out or self._settings.out).expanduser().resolve()
+        result.out, result.completeness = str(out), math.nan
+        if goal.views > MAX_FRAMES or (goal.resume and goal.overwrite):
+            raise InputError(f"ask for at most {MAX_FRAMES} views, and not resume with overwrite")
+        before = (
+            ScanRecord.read(out / SCAN_FILE) if goal.resume and (out / SCAN_FILE).exists() else None
+        )
+        if not (before or goal.overwrite):
+            refuse_existing_scan(out)
+
+        def announce(phase: str, moves: bool = False) -> None:
+            if moves and self._settings.confirm_moves:
+                self._await_confirmation(phase, job)
+            feedback.phase = phase
+            job.publish_feedback(feedback)
+
+        def on_view(step: Step) -> None:
+            result.views = feedback.views = step.index + 1
+            header = Header(frame_id=self._settings.world_frame)
+            feedback.decision = convert.decision_msg(step.decision, step.views, header)
+            announce("saved")
+
+        announce("checking")
+        self.check(job.cancel)
+        robot = RemoteRobot(self._remote, job.cancel, announce)
+        site = self._site(robot, goal, before)
+        planner = RemotePlanner(self._remote, job.cancel, site.region)
+        mobile, circuit = self._settings.mobile, self._settings.circuit
+        rig: Rig = FixedArm(robot, site)
+        if mobile:
+            rig = Circuit(robot, site, circuit, self._settings.circle_radius, self._limits)
+        settings = ScanSettings(
+            object=Path(self._settings.object).stem,
+            rig="ros",
+            circuit=circuit if mobile else None,
+            method=planner.method,
+            seed=planner.seed,
+            views=goal.views or None,
+        )
+        record = scan_to_folder(
+            rig,
+            planner,
+            out,
+            settings,
+            resume=goal.resume,
+            overwrite=goal.overwrite,
+            on_view=on_view,
+            cancel=job.cancel,
+        )
+        result.views, result.stop = len(record.steps), record.stop
+        result.completeness = math.nan if record.completeness is None else record.completeness
+
+    def _site(self, robot: RemoteRobot, goal: Any, before: ScanRecord | None) -> Site:
+        """A support radius of zero leaves it to the arm's own parameter."""
+        settings, region = self._settings, None
+        if before and before.region:
+            region = before.region.to_region()
+        elif goal.region.diagonal:
+            region = convert.region_from(goal.region)
+        elif settings.center:
+            region = Region(settings.center, settings.diagonal)
+        if not settings.mobile:
+            if region is None:
+                raise InputError("a fixed arm has no laser: give the goal's region, or set center")
+            return Site(region, settings.support_radius or 0.0)
+        support = robot.find_support(region and region.center)
+        if before and not support.radius:
+            raise RobotError(
+                Fault.NO_OBJECT,
+                "cannot resume: the object is not where it was. Was odometry reset?",
+            )
+        region = region or Region((support.x, support.y, settings.center_height), settings.diagonal)
+        return Site(region, max(support.radius, settings.support_radius or 0.0))
+
+    def _await_confirmation(self, phase: str, job: Job) -> None:
+        self._confirmed = confirmed = Event()
+        job.publish_feedback(Scan.Feedback(phase="confirm", views=job.result.views))
+        self.get_logger().info(f"next: {phase}. Call {self.get_fully_qualified_name()}/confirm")
+        try:
+            self.wait_for(confirmed.is_set, math.inf, job.cancel)
+        finally:
+            self._confirmed = None
+
+    def _confirm(self, request: Any, response: Any) -> Any:
+        waiting = self._confirmed
+        response.success = waiting is not None
+        response.message = "moving" if waiting else "no move is waiting"
+        if waiting:
+            waiting.set()
+        return response
+
+
+def main() -> None:
+    run(ScanNode)
+
+
+if __name__ == "__main__":
+    main()

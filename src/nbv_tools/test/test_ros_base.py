@@ -1,0 +1,116 @@
+import math
+import time
+
+import pytest
+
+pytest.importorskip("nbv_msgs", reason="needs ROS 2 and a built nbv_msgs: run `make test-ros`")
+
+from geometry_msgs.msg import Twist, TwistStamped
+from nbv_msgs.action import DriveToStop, FindObject
+from ros_graph import Graph, reach_phase, until
+
+from nbv_robot.driving import Circle
+
+CIRCLE = Circle(0.0, 0.0, 0.65)
+
+
+@pytest.fixture
+def graph():
+    with Graph() as graph:
+        yield graph
+
+
+def drive(graph, azimuth):
+    return graph.send(DriveToStop, "drive_to_stop", "nbv_base", radius=0.65, azimuth=azimuth)
+
+
+def on_circle(graph, **parameters):
+    robot = graph.hardware(start=CIRCLE.stop(0.0))
+    (base,) = graph.start("base", **parameters)
+    until(lambda: base._scans.samples() and base._state.odometry.samples())
+    return robot
+
+
+def is_driving(robot):
+    return robot.velocity[0] > 0.1
+
+
+def is_stopped(robot):
+    return robot.velocity == (0, 0)
+
+
+@pytest.mark.parametrize(("twist", "reliable"), [(TwistStamped, False), (Twist, True)])
+def test_the_base_finds_the_object_and_drives_to_a_stop(graph, twist, reliable):
+    robot = graph.hardware(twist=twist, reliable=reliable)
+    graph.start("base", stamped_cmd_vel=twist is TwistStamped, speed=0.5)
+    found = graph.send(FindObject, "find_object", "nbv_base").result()
+    assert math.hypot(found.center.x, found.center.y) < 0.02 and not robot.commands
+    assert drive(graph, -0.6).result().status.name == "OK"
+    until(lambda: is_stopped(robot))
+    assert math.dist(robot.pose[:2], CIRCLE.stop(-0.6)[:2]) < 0.03
+    assert max(forward for _, (forward, _) in robot.commands) <= 0.5
+
+
+@pytest.mark.parametrize(
+    ("twist", "words"), [(None, "nothing listens on"), (Twist, "set stamped_cmd_vel to false")]
+)
+def test_an_absent_base_or_the_other_twist_is_named(graph, twist, words):
+    graph.hardware(twist=twist)
+    # In a process of its own, since one process cannot give a topic two types.
+    graph.spawn("base", timeout=3.0)
+    status = drive(graph, 0.0).result().status
+    assert status.name == "NO_BASE" and words in status.message
+
+
+def test_an_obstacle_stops_the_base_until_it_is_gone_or_too_long_there(graph):
+    robot = on_circle(graph, speed=0.3, blocked_timeout=2.0)
+    robot.posts.append((*CIRCLE.stop(-0.9)[:2], 0.05))
+    running = drive(graph, -1.0)
+    reach_phase(running, "waiting: something")
+    until(lambda: is_stopped(robot))
+    assert math.dist(robot.pose[:2], robot.posts[-1][:2]) > 0.164 + 0.05 + 0.1
+    robot.posts[-1] = (*CIRCLE.stop(-1.9)[:2], 0.05)
+    assert running.result().status.name == "OK"
+    status = drive(graph, -2.5).result().status
+    assert status.name == "BLOCKED" and "clear the way" in status.message
+
+
+def test_wheels_that_do_not_turn_end_the_drive(graph):
+    robot = on_circle(graph)
+    robot.wheels_stuck = True
+    assert drive(graph, -1.0).result().status.name == "BLOCKED"
+    until(lambda: robot.commands[-1][1] == (0, 0))
+
+
+@pytest.mark.parametrize(("topic", "fault"), [("scan", "NO_LASER"), ("odom", "NO_BASE")])
+def test_silence_in_mid_drive_is_not_taken_for_a_clear_way(graph, topic, fault):
+    robot = on_circle(graph, speed=0.2, timeout=2.0)
+    running = drive(graph, -5.0)
+    until(lambda: is_driving(robot))
+    robot.silent.add(topic)
+    before = robot.pose
+    assert running.result().status.name == fault
+    assert is_stopped(robot) and math.dist(robot.pose[:2], before[:2]) < 0.2
+
+
+def test_a_cancel_stops_the_base(graph):
+    robot = on_circle(graph, speed=0.2)
+    running = drive(graph, -5.0)
+    until(lambda: is_driving(robot))
+    running.cancelling.set()
+    assert running.result().status.name == "CANCELLED"
+    until(lambda: robot.commands[-1][1] == (0, 0))
+
+
+def test_no_command_to_move_follows_half_a_second_after_another_node_is_killed(graph):
+    camera = graph.spawn("camera")
+    robot = on_circle(graph, speed=0.2, timeout=2.0)
+    until(lambda: graph._peers.present("nbv_camera"))
+    time.sleep(0.3)
+    running = drive(graph, -5.0)
+    until(lambda: is_driving(robot))
+    camera.kill()
+    killed = time.time()
+    status = running.result().status
+    assert status.name == "NODE_LOST" and "nbv_camera" in status.message
+    assert all(velocity == (0, 0) for heard, velocity in robot.commands if heard > killed + 0.5)

@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+
+pytest.importorskip("nbv_msgs", reason="needs ROS 2 and a built nbv_msgs: run `make test-ros`")
+
+from geometry_msgs.msg import PoseStamped
+from nbv_msgs.msg import PosedFrame
+from nbv_msgs.srv import AddFrame, NextBestView, ResetPlanner
+from ros_graph import Graph, until
+from ros_stand_in import CAMERA
+from sensor_msgs.msg import PointCloud2
+from std_msgs.msg import Header
+from visualization_msgs.msg import MarkerArray
+
+import nbv_planner as nbv
+from nbv_planner.methods import DEFAULT_METHOD
+from nbv_planner.refining import RefiningPlanner
+from nbv_planner.ros import convert
+from nbv_planner.ros.node import LATCHED
+from nbv_sim.objects import build_object
+
+VIEWS = nbv.ViewSpace.ring(nbv.Region((0.0, 0.0, 0.6), 0.45))
+FRAME = CAMERA.render(build_object("chair").fitted(0.45, (0, 0, 0.6)), VIEWS.poses[100])
+
+
+@pytest.fixture
+def graph():
+    with Graph() as graph:
+        yield graph
+
+
+def listen(graph, kind, topic):
+    heard = []
+    graph.client.create_subscription(kind, topic, heard.append, LATCHED)
+    return heard
+
+
+def test_alone_it_decides_as_the_core_does_and_publishes_what_rviz_shows(graph):
+    graph.start("planner", method=DEFAULT_METHOD, seed=3, passes=8)
+    goals, clouds = (
+        listen(graph, PoseStamped, "view_goal"),
+        listen(graph, PointCloud2, "nbv_planner/cloud"),
+    )
+    markers = listen(graph, MarkerArray, "nbv_planner/markers")
+    blind = graph.call(NextBestView, "next_best_view").decision
+    assert 0 <= blind.view < 240 and not blind.done
+
+    publisher = graph.client.create_publisher(PosedFrame, "posed_frame", 5)
+    until(publisher.get_subscription_count)
+    publisher.publish(convert.frame_msg(FRAME, Header(frame_id="odom")))
+    until(lambda: clouds and clouds[-1].width > 500)
+    reachable = np.arange(240) % 30 < 5
+    reply = graph.call(NextBestView, "next_best_view", reachable=reachable.tolist()).decision
+
+    core = RefiningPlanner(VIEWS, seed=3, passes=8)
+    core.add(FRAME)
+    expected, got = core.decide(reachable).to_dict(), convert.decision_from(reply).to_dict()
+    assert expected["sigma_accuracy"] is not None
+    for name, value in expected.items():
+        assert got[name] == pytest.approx(value, abs=1e-4), name
+    np.testing.assert_allclose(
+        convert.pose_from(reply.goal.pose), VIEWS.poses[reply.view], atol=1e-9
+    )
+    until(lambda: goals[-1] == reply.goal)
+    until(lambda: markers and 0 < len(markers[-1].markers[0].colors) <= reachable.sum())
+
+
+def test_a_cloud_marks_its_view_as_used_until_a_reset(graph):
+    graph.start("planner")
+    only = (np.arange(240) == 100).tolist()
+    cloud = nbv.CloudFrame(FRAME.camera_points(), FRAME.T_world_camera)
+    graph.call(AddFrame, "nbv_planner/add_frame", frame=convert.frame_msg(cloud, Header()))
+    used = graph.call(NextBestView, "next_best_view", reachable=only).decision
+    assert used.view == used.NO_VIEW and used.done
+    graph.call(ResetPlanner, "nbv_planner/reset")
+    assert graph.call(NextBestView, "next_best_view", reachable=only).decision.view == 100
+
+
+def test_bad_requests_and_parameters_are_named(graph):
+    graph.start("planner")
+    with pytest.raises(nbv.InputError, match="240 booleans"):
+        graph.call(NextBestView, "next_best_view", reachable=[True])
+    for words, frame in {
+        "posed in 'map'": convert.frame_msg(FRAME, Header(frame_id="map")),
+        "needs `depth`": PosedFrame(),
+    }.items():
+        with pytest.raises(nbv.InputError, match=words):
+            graph.call(AddFrame, "nbv_planner/add_frame", frame=frame)
+    for words, parameters in {
+        "passes='many'": {"passes": "many"},
+        "guess": {"method": "guess"},
+    }.items():
+        with pytest.raises(nbv.InputError, match=words):
+            graph.start("planner", **parameters)
