@@ -117,7 +117,8 @@ class RefiningPlanner:
         current = self.views.region
         eyes = np.array(self.poses)[:, :3, 3] - current.center
         ranges = np.linalg.norm(eyes, axis=1)
-        search = replace(current, diagonal=max(float(np.median(ranges)), current.diagonal))
+        given = self._first_views.region  # so that an early mistake does not steer later searches
+        search = replace(given, diagonal=max(float(np.median(ranges)), given.diagonal))
         self._samples.append(sample_view(image, search))
         seen = region_of(self._samples, self.poses, search)
         if seen is None:
@@ -129,6 +130,9 @@ class RefiningPlanner:
         change = shift + (abs(growth) if all_round else growth) / 2
         if change > _WORTH_CORRECTING * current.diagonal:
             return seen
-        if current.support_z is None and seen.support_z is not None:
+        if seen.support_z is not None and (
+            current.support_z is None
+            or abs(seen.support_z - current.support_z) > 0.03 * seen.diagonal
+        ):
             return replace(current, support_z=seen.support_z)
         return None

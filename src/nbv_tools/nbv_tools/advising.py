@@ -11,8 +11,8 @@ from nbv_planner.conventions import to_z_up_metres
 from nbv_planner.errors import InputError
 from nbv_planner.frames import Frame
 from nbv_planner.geometry import transform_points
-from nbv_planner.perception.checks import check_frames_agree, describe_miss
-from nbv_planner.perception.locating import locate
+from nbv_planner.perception.checks import describe_miss
+from nbv_planner.perception.locating import check_region, locate
 from nbv_planner.recording import BagTopics, read_recording
 from nbv_planner.recording.cloud_file import frames_for_cloud, load_cloud
 from nbv_planner.refining import RefiningPlanner
@@ -94,7 +94,7 @@ def _views(
     if region is None:
         region = locate(seen.frames, support_z)
     elif seen.posed:
-        check_frames_agree([frame.as_depth() for frame in seen.frames])
+        check_region([frame.as_depth() for frame in seen.frames], region)
     if support_z is not None:
         region = replace(region, support_z=support_z)
     if distance is None and seen.posed:

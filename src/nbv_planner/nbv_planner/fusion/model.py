@@ -11,9 +11,9 @@ from nbv_planner.frames import DepthFrame, Frame
 from nbv_planner.fusion.cloud import Cloud, fuse_cloud
 from nbv_planner.fusion.surface import Surface
 from nbv_planner.fusion.tsdf import fuse_surface
-from nbv_planner.perception.checks import check_frames_agree, describe_miss
+from nbv_planner.perception.checks import describe_miss
 from nbv_planner.perception.cleaning import Observation, observe, with_seen_support
-from nbv_planner.perception.locating import locate
+from nbv_planner.perception.locating import check_region, locate
 from nbv_planner.perception.registration import Patch, register
 from nbv_planner.region import Region
 
@@ -47,8 +47,8 @@ def reconstruct(
         raise InputError("there are no frames to fuse")
     images = [frame.as_depth() for frame in frames]
     if region is not None:
-        check_frames_agree(images)
         region = region if support_z is None else replace(region, support_z=support_z)
+        check_region(images, region)
     found = region or locate(images, support_z)
     if refine_poses and (refined := _registered(images, found)):
         images = refined

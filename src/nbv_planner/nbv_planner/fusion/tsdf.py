@@ -18,7 +18,8 @@ from nbv_planner.region import Region
 
 # Lengths in voxels.
 _BLOCK = 8
-_TRUNCATION = 3.0
+_TRUNCATION = 5.0  # less leaves holes where the surface is seen at a slant
+_BAND = 3.0  # only voxels this close to a point are kept
 _FARTHEST_FROM_CLOUD = 0.6
 _SOLID = 0.2  # how far below zero; the TSDF runs from -1 inside to 1 outside
 
@@ -120,10 +121,10 @@ def _restore_sheets(grid: Any, voxel_points: FloatArray, normals: FloatArray) ->
 
 
 def _blocks_around(voxel_points: FloatArray) -> IntArray:
-    """The blocks within the truncation distance of any point."""
-    origin = np.floor((voxel_points.min(axis=0) - _TRUNCATION) / _BLOCK).astype(np.int32)
+    """The blocks within the band round any point."""
+    origin = np.floor((voxel_points.min(axis=0) - _BAND) / _BLOCK).astype(np.int32)
     local = voxel_points / _BLOCK - origin
-    margin = _TRUNCATION / _BLOCK
+    margin = _BAND / _BLOCK
     touched = np.zeros((local.max(axis=0) + margin + 2).astype(int), bool)
     for corner in product((-margin, margin), repeat=3):
         touched[tuple((local + corner).astype(np.intp).T)] = True

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from nbv_planner.arrays import FloatArray
 from nbv_planner.errors import InputError
 from nbv_planner.frames import DepthFrame
-from nbv_planner.geometry import invert_pose, transform_points
+from nbv_planner.geometry import invert_pose, transform_points, unit_vectors
 from nbv_planner.perception.surfels import grid_pixels
 from nbv_planner.region import Region
 
@@ -16,6 +16,7 @@ _T_LINK_OPTICAL = np.array([[0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0
 _PLAUSIBLE_RANGE_M = (0.02, 30.0)
 _FEWEST_POINTS = 30
 
+Sample = tuple[FloatArray, FloatArray]  # a pose, and points in its camera
 Repair = Callable[[FloatArray, FloatArray], FloatArray]  # pose, camera points -> world points
 
 
@@ -60,9 +61,14 @@ def check_fits_region(frame: DepthFrame, region: Region) -> None:
         unit_points = region.to_unit(repair(frame.T_world_camera, points))
         return float(np.mean(np.linalg.norm(unit_points, axis=1) < 0.5))
 
-    mistake = max(_MISTAKES, key=lambda name: share_inside(_MISTAKES[name]))
-    if share_inside(_MISTAKES[mistake]) > 0.25 + 10 * share_inside(_scaled()):
-        raise InputError(f"{describe_miss([frame], region)}; it seems that {mistake}")
+    def aims_at_region(repair: Repair) -> bool:
+        eye, ahead = repair(frame.T_world_camera, np.array([[0, 0, 0], [0, 0, 1.0]]))
+        return bool(unit_vectors(ahead - eye) @ unit_vectors(region.center - eye) > 0.95)
+
+    needed = 0.25 + 3 * share_inside(_scaled())
+    for mistake, repair in _MISTAKES.items():
+        if aims_at_region(repair) and share_inside(repair) > needed:
+            raise InputError(f"{describe_miss([frame], region)}; it seems that {mistake}")
 
 
 def describe_miss(frames: Sequence[DepthFrame], region: Region) -> str:
@@ -85,11 +91,15 @@ def check_frames_agree(frames: Sequence[DepthFrame]) -> None:
     as_given = _overlap(samples, _scaled())
     if as_given > 0.5:
         return
+    # Frames from opposite sides share no surface, so a sound-looking scan gets more credit.
+    needed = 0.5 + 2 * as_given if _looks_like_a_scan(samples, _scaled()) else 0.2 + 1.5 * as_given
     overlaps = {
-        name: _overlap(samples, fix) for name, fix in (_MISTAKES | _SUBTLE_MISTAKES).items()
+        mistake: _overlap(samples, repair)
+        for mistake, repair in (_MISTAKES | _SUBTLE_MISTAKES).items()
+        if _looks_like_a_scan(samples, repair)
     }
-    mistake = max(overlaps, key=lambda name: overlaps[name])
-    if overlaps[mistake] > 0.2 + 1.5 * as_given:
+    mistake = max(overlaps, key=lambda name: overlaps[name], default=None)
+    if mistake and overlaps[mistake] > needed:
         raise InputError(
             f"the frames do not line up ({_describe_depth(frames)}); it seems that {mistake}"
         )
@@ -104,17 +114,37 @@ def check_range(frames: Sequence[DepthFrame]) -> None:
         )
 
 
-def _overlap(samples: list[tuple[FloatArray, FloatArray]], repair: Repair) -> float:
+def _middle(points: FloatArray) -> FloatArray:
+    """The camera points around the optical axis, less the background."""
+    central = points[np.argsort(np.hypot(points[:, 0], points[:, 1]) / points[:, 2])[:600]]
+    return central[central[:, 2] <= 1.3 * np.median(central[:, 2])]
+
+
+def _looks_like_a_scan(samples: list[Sample], repair: Repair) -> bool:
+    """Whether cameras at different places look at one place, from a range that they can measure."""
+    eyes, targets = np.stack(
+        [repair(T, np.array([np.zeros(3), np.median(_middle(p), axis=0)])) for T, p in samples], 1
+    )
+    distance = np.median(np.linalg.norm(targets - eyes, axis=1))
+    baseline, scatter = (
+        np.linalg.norm(places.std(axis=0)) / distance for places in (eyes, targets)
+    )
+    return bool(
+        _PLAUSIBLE_RANGE_M[0] < distance < _PLAUSIBLE_RANGE_M[1]
+        and baseline > 0.05
+        and scatter < 0.8
+    )
+
+
+def _overlap(samples: list[Sample], repair: Repair) -> float:
     """The share of each frame's middle that lies close to some other frame's points."""
     clouds = [repair(T, points) for T, points in samples]
     shares = []
     for index, (T, points) in enumerate(samples):
-        ranges = np.linalg.norm(clouds[index] - repair(T, np.zeros((1, 3))), axis=1)
-        middle = np.argsort(np.hypot(points[:, 0], points[:, 1]) / points[:, 2])[:300]
+        middle, eye = repair(T, _middle(points)), repair(T, np.zeros((1, 3)))
         others = KDTree(np.vstack(clouds[:index] + clouds[index + 1 :]), balanced_tree=False)
-        reach = 0.03 * np.median(ranges[middle])
-        distances, _ = others.query(clouds[index][middle], distance_upper_bound=reach)
-        shares.append(np.isfinite(distances).mean())
+        reach = 0.03 * np.median(np.linalg.norm(middle - eye, axis=1))
+        shares.append(np.isfinite(others.query(middle, distance_upper_bound=reach)[0]).mean())
     return float(np.mean(shares))
 
 

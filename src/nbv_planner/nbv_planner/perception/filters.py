@@ -62,14 +62,32 @@ def _drop_phantoms(depth: FloatArray, jump: float, near: float, far: float) -> F
                 continue
             if (
                 (not near < z < far and across + along < 3)
-                or (across == 0 and _hangs_between(depth, row, column, 0, 1, gap))
-                or (along == 0 and _hangs_between(depth, row, column, 1, 0, gap))
+                or _is_phantom(depth, row, column, 0, 1, across, gap)
+                or _is_phantom(depth, row, column, 1, 0, along, gap)
             ):
                 kept[row, column] = np.nan
     return kept
 
 
-@numba.njit(inline="always")
+@numba.njit(cache=True)
+def _is_phantom(
+    depth: FloatArray, row: int, column: int, down: int, right: int, alike: int, gap: float
+) -> bool:
+    """Along one axis, on which `alike` of the two neighbours are on this reading's surface."""
+    if alike == 0:
+        return _hangs_between(depth, row, column, down, right, gap)
+    if alike == 2 or not (2 <= row < depth.shape[0] - 2 and 2 <= column < depth.shape[1] - 2):
+        return False
+    z = depth[row, column]
+    side = 1 if abs(depth[row + down, column + right] - z) < gap else -1
+    beyond = depth[row - side * down, column - side * right]
+    first = depth[row + side * down, column + side * right]
+    second = depth[row + 2 * side * down, column + 2 * side * right]
+    # An outline pixel that has slipped towards the background by more than its surface's slope.
+    return z < beyond < np.inf and z - first > gap / 4 + abs(first - second)
+
+
+@numba.njit(cache=True)
 def _hangs_between(
     depth: FloatArray, row: int, column: int, down: int, right: int, gap: float
 ) -> bool:
@@ -86,7 +104,7 @@ def _hangs_between(
     return between and not _on_grazing_plane(depth, row, column, down, right)
 
 
-@numba.njit(inline="always")
+@numba.njit(cache=True)
 def _on_grazing_plane(depth: FloatArray, row: int, column: int, down: int, right: int) -> bool:
     """Whether four pixels in a line, this among them, have a plane's evenly spaced 1 / depth."""
     straight = 0

@@ -11,7 +11,7 @@ from nbv_planner.errors import InputError
 from nbv_planner.frames import DepthFrame, Frame
 from nbv_planner.geometry import unit_vectors
 from nbv_planner.perception.checks import check_frames_agree, check_range
-from nbv_planner.perception.cleaning import GRIPPER_RANGE, clean
+from nbv_planner.perception.cleaning import GRIPPER_RANGE, clean, observe
 from nbv_planner.perception.support import find_support
 from nbv_planner.perception.surfels import Surfels, grid_pixels, join_surfels, world_surfels
 from nbv_planner.region import Region
@@ -38,6 +38,13 @@ def locate(frames: Sequence[Frame], support_z: float | None = None) -> Region:
     return region
 
 
+def check_region(images: Sequence[DepthFrame], region: Region) -> None:
+    """Raise if most frames miss a given region and a common mistake explains it."""
+    hits = [observe(image, region).on_object.any() for image in images[:: len(images) // 8 + 1]]
+    if 2 * sum(hits) <= len(hits):
+        check_frames_agree(images)
+
+
 def sample_view(image: DepthFrame, search: Region) -> Surfels:
     """As much of a frame as `region_of` needs, without the gripper in front of the lens."""
     image = clean(image, search)
@@ -57,11 +64,12 @@ def region_of(
             return None
         if np.linalg.norm(search.to_unit(points), axis=1).max() < _SEARCH_RADIUS - _CELL:
             break
-        center = (points.min(axis=0) + points.max(axis=0)) / 2  # it goes on: follow it
+        # It goes on: follow it, but not down, where a pedestal would lead.
+        center = np.append((points.min(axis=0) + points.max(axis=0))[:2] / 2, search.center[2])
         distance = np.median(np.linalg.norm(np.array(poses)[:, :3, 3] - center, axis=1))
         search = Region(tuple(center), max(float(distance), search.diagonal), search.support_z)
     low, high = _with_unseen_side(points, poses)
-    if support_z is not None and low[2] - support_z < 0.5 * np.max(high - low):
+    if support_z is not None and low[2] - support_z < np.max(high - low):
         low[2] = support_z
     return replace(Region.around(np.array([low, high])), support_z=support_z)
 
@@ -72,7 +80,8 @@ def _object_points(views: Sequence[Surfels], search: Region) -> tuple[FloatArray
     points = np.vstack([_above_support(view, search) for view in views])
     points = points[np.linalg.norm(points, axis=1) < _SEARCH_RADIUS]
     if len(points):
-        points = points[_main_object(points)]
+        floor = np.inf if search.support_z is None else search.support_z - search.center[2]
+        points = points[_main_object(points, floor / search.diagonal)]
     return search.to_world(points), search.support_z
 
 
@@ -117,8 +126,8 @@ def _above_support(view: Surfels, search: Region) -> FloatArray:
     return points if level is None else points[level.above(points) > 0.005]
 
 
-def _main_object(points: FloatArray) -> BoolArray:
-    """The weightiest cluster near the centre, and those close enough to be parts of it."""
+def _main_object(points: FloatArray, floor: float) -> BoolArray:
+    """The weightiest cluster near the centre, and those close to it or beneath it."""
     labels = clusters(points, _CELL)
     radii = np.linalg.norm(points, axis=1)
     index = np.arange(labels.max() + 1)
@@ -133,6 +142,7 @@ def _main_object(points: FloatArray) -> BoolArray:
     chosen = index == main
     for _ in range(3):
         low, high = lows[chosen].min(axis=0), highs[chosen].max(axis=0)
+        low[2] = min(low[2], max(floor, low[2] - np.max(high - low)))
         gaps = np.linalg.norm(np.maximum(0, np.maximum(lows - high, low - highs)), axis=1)
         chosen |= eligible & (gaps < allowed_gaps * np.linalg.norm(high - low))
     return chosen[labels]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from nbv_planner.arrays import FloatArray
+from nbv_planner.arrays import BoolArray, FloatArray
 from nbv_planner.perception.surfels import Surfels
 from nbv_planner.region import Region
 
@@ -59,7 +59,9 @@ def find_support(surfels: Surfels, region: Region, object_radius: float = 0.0) -
     """
     points = region.to_unit(surfels.points)
     nearby = np.einsum("ij,ij->i", points, points) < 1.2**2
-    points, facing_up = points[nearby], surfels.normals[nearby, 2] > _FACING_UP
+    facing_up = surfels.normals[:, 2] > _FACING_UP
+    far_below = np.count_nonzero(facing_up & ~nearby & (points[:, 2] < -1)) >= _FEWEST_POINTS
+    points, facing_up = points[nearby], facing_up[nearby]
     if region.support_z is not None:
         z = (region.support_z - region.center[2]) / region.diagonal
         return _near_known_height(points, points[facing_up], z)
@@ -69,8 +71,9 @@ def find_support(surfels: Surfels, region: Region, object_radius: float = 0.0) -
         points = points[ground.above(points) > 0]
         levels = [level for level in levels if level.z > ground.z + _POSE_ERROR]
     points = points[np.hypot(points[:, 0], points[:, 1]) < 0.55]
+    ground_z = ground.z if ground else -np.inf if far_below else None
     for level in levels:
-        if _is_stand(level, points, object_radius, ground):
+        if _is_stand(level, points, object_radius, ground_z):
             return level
     return _top_of_column(points, object_radius) or ground
 
@@ -133,7 +136,9 @@ def _is_wide(level: Level) -> bool:
     return bool(beyond >= max(_FEWEST_POINTS, 0.03 * len(level.points)))
 
 
-def _is_stand(level: Level, points: FloatArray, object_radius: float, ground: Level | None) -> bool:
+def _is_stand(
+    level: Level, points: FloatArray, object_radius: float, ground_z: float | None
+) -> bool:
     """Whether this is a pedestal or small table, and not a seat, a saucer or the soil in a pot.
 
     The cameras aim at the middle of the object, so a stand's top is about as far below the centre
@@ -143,7 +148,10 @@ def _is_stand(level: Level, points: FloatArray, object_radius: float, ground: Le
     upper, lower = points[height > 0.005], points[height < -0.03]
     if len(upper) < _FEWEST_POINTS:
         return False
-    if np.linalg.norm(np.vstack([lower, level.points]), axis=1).max() < object_radius:
+    if (
+        ground_z is None
+        and np.linalg.norm(np.vstack([lower, level.points]), axis=1).max() < object_radius
+    ):
         return False
     top = np.quantile(upper[:, 2], 0.998)
     axis = (upper[:, :2].min(axis=0) + upper[:, :2].max(axis=0)) / 2
@@ -153,13 +161,17 @@ def _is_stand(level: Level, points: FloatArray, object_radius: float, ground: Le
     )
     if _is_dished(level, axis):
         return False
-    wider = bool(level_radius > 1.4 * upper_radius)
+    beyond = level.points[:, :2] - axis
+    wider = _sectors(beyond[np.linalg.norm(beyond, axis=1) > 1.3 * upper_radius]).mean() > 0.4
+    encircles = _sectors(beyond).mean() > 0.55 and _surrounds_a_foot(level, points)
+    fits = ground_z is not None and encircles and level_radius > 0.9 * upper_radius
+    mirrored = _is_mirrored(level.z, top)
     if len(lower) < _FEWEST_POINTS or lower[:, 2].min() > level.z - 0.08:  # a board, as far as seen
-        raised = ground is None or level.z - ground.z > top - level.z
+        raised = ground_z is None or level.z - ground_z > top - level.z
         more_than_a_knob = max(top - level.z, upper_radius) > 0.25 * level_radius
-        return bool(wider and raised and more_than_a_knob)
-    solid = _surrounds_a_foot(level, points) and _is_walled(lower)
-    return _is_mirrored(level.z, top) and _goes_on_down(lower, top) and (wider or solid)
+        return bool(raised and more_than_a_knob and (wider or (fits and mirrored)))
+    carries = wider or fits or (encircles and _is_walled(lower))
+    return bool(mirrored and carries and _goes_on_down(lower, top))
 
 
 def _is_dished(level: Level, axis: FloatArray) -> bool:
@@ -179,11 +191,15 @@ def _top_of_column(points: FloatArray, object_radius: float) -> Level | None:
         return None
     if np.linalg.norm(points[deep], axis=1).max() < object_radius:
         return None
-    rest = points[~deep][np.argsort(points[~deep, 2])]
-    outline = KDTree(points[deep, :2][:: deep.sum() // 2000 + 1])
+    foot = points[points[:, 2] <= np.median(points[deep, 2])]
+    rest = points[points[:, 2] > foot[:, 2].max()]
+    rest = rest[np.argsort(rest[:, 2])]
+    outline = KDTree(foot[:: len(foot) // 2000 + 1, :2])
     astray = np.isinf(outline.query(rest[:, :2], distance_upper_bound=0.015)[0])
     # The best split has the column's points below it, and the astray ones above.
     z = rest[np.argmax(np.cumsum(0.25 - astray)), 2] if len(rest) else top
+    if z - foot[:, 2].max() < 0.05:
+        return None
     return Level.at(z) if _is_mirrored(z, top) and _goes_on_down(points, top) else None
 
 
@@ -197,6 +213,10 @@ def _goes_on_down(points: FloatArray, top: float) -> bool:
 
 def _is_walled(points: FloatArray) -> bool:
     """Whether the lower half of these points is walls, and not legs. One view shows a third."""
-    x, y = points[points[:, 2] <= np.median(points[:, 2]), :2].T
-    sectors, _ = np.histogram(np.arctan2(y, x), 36, (-np.pi, np.pi))
-    return bool(np.convolve(np.tile(sectors > 0, 2), np.ones(8), "valid").max() == 8)
+    filled = _sectors(points[points[:, 2] <= np.median(points[:, 2]), :2])
+    return bool(np.convolve(np.tile(filled, 2), np.ones(8), "valid").max() == 8)
+
+
+def _sectors(xy: FloatArray) -> BoolArray:
+    """Which of 36 sectors about the origin hold any of these points."""
+    return np.histogram(np.arctan2(xy[:, 1], xy[:, 0]), 36, (-np.pi, np.pi))[0] > 0
