@@ -18,8 +18,9 @@ class TrueSurface:
     def __init__(self, mesh: Mesh) -> None:
         self._center = mesh.center  # Open3D works in float32, so keep the numbers small
         self._scene = o3d.t.geometry.RaycastingScene()
-        vertices = (mesh.vertices - self._center).astype(np.float32)
-        self._scene.add_triangles(vertices, mesh.faces.astype(np.uint32))
+        vertices = (mesh.vertices - self._center).astype(np.float32, order="C")
+        tensor = o3d.core.Tensor.from_numpy
+        self._scene.add_triangles(tensor(vertices), tensor(mesh.faces.astype(np.uint32, order="C")))
 
     def offsets(self, points: FloatArray) -> FloatArray:
         """(M, 3) from the nearest point of the surface to each point."""

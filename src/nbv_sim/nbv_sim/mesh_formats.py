@@ -117,11 +117,12 @@ def _read_ply(path: Path) -> Any:
     import open3d as o3d
 
     with redirect_stdout(io.StringIO()) as warnings:
-        read = o3d.io.read_triangle_mesh(str(path))
+        read = o3d.io.read_triangle_mesh(path)
     if "failed" in warnings.getvalue():
         raise ValueError("its data does not match its header")
     colors = np.rint(255 * np.asarray(read.vertex_colors)) if read.has_vertex_colors() else None
-    return trimesh.Trimesh(read.vertices, read.triangles, vertex_colors=colors, process=False)
+    vertices, faces = np.array(read.vertices), np.array(read.triangles)
+    return trimesh.Trimesh(vertices, faces, vertex_colors=colors, process=False)
 
 
 def _check_ply_length(path: Path) -> None:

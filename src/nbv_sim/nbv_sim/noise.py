@@ -44,7 +44,8 @@ class DepthNoise:
             noisy[_patches(noisy.shape, self.missing_share, rng)] = np.nan
         strays = rng.integers(flat.size, size=round(self.stray_share * flat.size))
         typical = np.median(z[::64]) if len(z) else 1.0
-        flat[strays] = typical * np.exp(rng.uniform(*np.log(_STRAY_RANGE), len(strays)))
+        nearest, farthest = np.log(_STRAY_RANGE)
+        flat[strays] = typical * np.exp(rng.uniform(nearest, farthest, len(strays)))
         return noisy
 
 

@@ -1,5 +1,6 @@
 """The `nbv` command."""
 
+import gc
 import logging
 import sys
 from typing import Annotated
@@ -51,6 +52,7 @@ def _nbv(
 def main() -> None:
     """Exit with 0 when done, 1 after one line that says what failed, and 2 for bad usage."""
     logging.getLogger("trimesh").setLevel(logging.CRITICAL)  # it logs absent textures as tracebacks
+    gc.set_threshold(100_000)  # collections make the big imports a tenth slower
     try:
         app(prog_name="nbv")
     except Exception as error:

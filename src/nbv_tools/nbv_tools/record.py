@@ -1,6 +1,6 @@
 """The format of scan.json."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -18,11 +18,11 @@ class ScanSettings(Section):
     object: str = "object"
     object_checksum: int | None = None
     rig: str = "free"
-    circuit: str | None = None
+    circuit: Literal["adaptive", "fixed"] | None = None
     method: str | None = None
     options: dict[str, Any] = Field(default_factory=dict)  # the planner's
-    seed: int = Field(0, ge=0)
-    views: int | None = Field(None, ge=1, le=MAX_FRAMES)
+    seed: int = Field(default=0, ge=0)
+    views: int | None = Field(default=None, ge=1, le=MAX_FRAMES)
     noise: bool = False
     drift: bool = False
     up: str | None = None

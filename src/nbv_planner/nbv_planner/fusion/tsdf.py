@@ -21,6 +21,7 @@ _BLOCK = 8
 _TRUNCATION = 5.0  # less leaves holes where the surface is seen at a slant
 _BAND = 3.0  # only voxels this close to a point are kept
 _FARTHEST_FROM_CLOUD = 0.6
+_PULL = 0.8  # of the way, so that the two sides of a leaf stay apart
 _SOLID = 0.2  # how far below zero; the TSDF runs from -1 inside to 1 outside
 
 
@@ -40,7 +41,12 @@ def fuse_surface(
     nearest = np.minimum(nearest, len(cloud.points) - 1)
     slack = _FARTHEST_FROM_CLOUD * voxel
     anchors = cloud.points[nearest]
-    vertices = anchors + (vertices - anchors) * (slack / np.maximum(distances, slack))[:, None]
+    normals = cloud.normals[nearest]
+    heights = np.where(distances < reach, np.einsum("ij,ij->i", vertices - anchors, normals), 0)
+    # Smoothed, the pull takes out the swelling without bringing back the cloud's noise.
+    offsets = vertices - _PULL * smoothed(heights[:, None] * normals, faces) - anchors
+    lengths = np.linalg.norm(offsets, axis=1, keepdims=True)
+    vertices = anchors + offsets * slack / np.maximum(lengths, slack)
     surface = Surface.on_cloud(vertices, faces, cloud, nearest)
     return surface.with_faces((distances < reach)[faces].all(axis=1)).without_crumbs()
 
@@ -49,11 +55,16 @@ def _zero_level(
     observations: Sequence[Observation], region: Region, voxel: float, cloud: Cloud
 ) -> tuple[FloatArray, IntArray]:
     """Fused in unit space, because Open3D's float32 would blur a region far from the origin."""
-    size, Tensor = voxel / region.diagonal, o3d.core.Tensor
+    size, tensor = voxel / region.diagonal, o3d.core.Tensor.from_numpy
     voxel_points = region.to_unit(cloud.points) / size
-    blocks = Tensor(_blocks_around(voxel_points))
+    blocks = tensor(_blocks_around(voxel_points))
     grid = o3d.t.geometry.VoxelBlockGrid(
-        ("tsdf", "weight"), (o3d.core.float32,) * 2, (1, 1), size, _BLOCK, len(blocks)
+        ("tsdf", "weight"),
+        (o3d.core.float32,) * 2,
+        [o3d.core.SizeVector([1])] * 2,
+        size,
+        _BLOCK,
+        len(blocks),
     )
     for observation in observations:
         frame = observation.frame
@@ -65,9 +76,9 @@ def _zero_level(
         K[:2, 2] += 0.5  # Open3D rounds pixel positions down
         grid.integrate(
             blocks,
-            o3d.t.geometry.Image(Tensor(depth)),
-            Tensor(K),
-            Tensor(invert_pose(T_unit_camera)),
+            o3d.t.geometry.Image(tensor(depth)),
+            tensor(K),
+            tensor(invert_pose(T_unit_camera)),
             depth_scale=1.0,
             depth_max=np.inf,
             trunc_voxel_multiplier=_TRUNCATION,

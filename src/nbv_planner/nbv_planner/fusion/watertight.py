@@ -44,7 +44,7 @@ def watertight(model: Model) -> Surface:
     field = np.pad(field[1:-1, 1:-1, 1:-1], 1, constant_values=-0.3)
     field[np.abs(field) < 1e-4] = 1e-4  # a vertex on a grid point would pinch the surface
 
-    volume = o3d.core.Tensor(np.ascontiguousarray(field.T, np.float32))
+    volume = o3d.core.Tensor.from_numpy(np.ascontiguousarray(field.T, np.float32))
     mesh = o3d.t.geometry.TriangleMesh.create_isosurfaces(volume)
     vertices = origin + voxel * mesh.vertex.positions.numpy().astype(float)
     faces = mesh.triangle.indices.numpy()

@@ -81,29 +81,35 @@ def _select(image: DepthFrame, region: Region, cut: FloatArray) -> tuple[BoolArr
     T_unit_camera = image.T_world_camera[:3] / region.diagonal
     T_unit_camera[:, 3] = region.to_unit(image.T_world_camera[:3, 3])
     nearest = GRIPPER_RANGE * np.linalg.norm(T_unit_camera[:, 3]) * region.diagonal
-    return _inside(image.depth, image.K, T_unit_camera, cut, nearest)
+    inside = np.zeros(image.depth.shape, bool)
+    return inside, _mark_inside(image.depth, image.K, T_unit_camera, cut, nearest, inside)
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
-def _inside(
-    depth: FloatArray, K: FloatArray, T: FloatArray, cut: FloatArray, nearest: float
-) -> tuple[BoolArray, int]:
-    """The pixels in the object's ball and above the cut, and how many may not be the object."""
-    inside = np.zeros(depth.shape, np.bool_)
+def _mark_inside(
+    depth: FloatArray,
+    K: FloatArray,
+    T: FloatArray,
+    cut: FloatArray,
+    nearest: float,
+    inside: BoolArray,
+) -> int:
+    """Mark the pixels in the object's ball and above the cut; count those that may be beyond it."""
     outside = 0
-    across = (np.arange(depth.shape[1]) - K[0, 2]) / K[0, 0]
+    pitch = 1 / K[0, 0]
     for row in range(depth.shape[0]):
         down = (row - K[1, 2]) / K[1, 1]
         for column in range(depth.shape[1]):
             reading = depth[row, column]
             if reading < np.inf:
-                x = (T[0, 0] * across[column] + T[0, 1] * down + T[0, 2]) * reading + T[0, 3]
-                y = (T[1, 0] * across[column] + T[1, 1] * down + T[1, 2]) * reading + T[1, 3]
-                z = (T[2, 0] * across[column] + T[2, 1] * down + T[2, 2]) * reading + T[2, 3]
+                across = (column - K[0, 2]) * pitch
+                x = (T[0, 0] * across + T[0, 1] * down + T[0, 2]) * reading + T[0, 3]
+                y = (T[1, 0] * across + T[1, 1] * down + T[1, 2]) * reading + T[1, 3]
+                z = (T[2, 0] * across + T[2, 1] * down + T[2, 2]) * reading + T[2, 3]
                 radius_squared = x * x + y * y + z * z
                 above = cut[0] * x + cut[1] * y + cut[2] * z + cut[3] > 0
                 inside[row, column] = (
                     above and reading > nearest and radius_squared < OBJECT_RADIUS**2
                 )
                 outside += radius_squared > _SURELY_OBJECT_RADIUS**2
-    return inside, outside
+    return outside

@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 
-from nbv_planner.arrays import FloatArray
+from nbv_planner.arrays import ByteArray, FloatArray, IntArray
 
 _STEEPEST_SLOPE = 10.0  # depth change per pixel width: a surface seen at 84°
 _SMALLEST_JUMP = 0.021  # of the depth; finer cameras are not less noisy
@@ -22,8 +22,11 @@ def drop_outliers(depth: FloatArray, jump: float, near: float, far: float) -> Fl
 
     Readings outside `near`..`far` would carve or hide the object, so they need more company.
     """
-    kept = _drop_phantoms(depth, np.float32(jump), near, far)
-    _drop_specks(kept, np.float32(jump), near, far)
+    # Arrays are made outside the kernels, which then compile in half the time.
+    kept = np.empty_like(depth)
+    _drop_phantoms(depth, jump, near, far, kept)
+    patch = np.empty((_SMALLEST_PATCH_OUT_OF_RANGE + 8, 2), np.int64)
+    _drop_specks(kept, jump, near, far, np.zeros(depth.shape, np.uint8), patch)
     return kept
 
 
@@ -44,9 +47,10 @@ def fill_cracks(depth: FloatArray, jump: float, near: float, far: float) -> None
 
 
 @numba.njit(cache=True, nogil=True)
-def _drop_phantoms(depth: FloatArray, jump: float, near: float, far: float) -> FloatArray:
+def _drop_phantoms(
+    depth: FloatArray, jump: float, near: float, far: float, kept: FloatArray
+) -> None:
     height, width = depth.shape
-    kept = np.empty_like(depth)
     for row in range(height):
         up, down = max(row - 1, 0), min(row + 1, height - 1)
         for column in range(width):
@@ -60,13 +64,12 @@ def _drop_phantoms(depth: FloatArray, jump: float, near: float, far: float) -> F
             along = int(abs(depth[up, column] - z) < gap) + int(abs(depth[down, column] - z) < gap)
             if across + along == 4:
                 continue
-            if (
-                (not near < z < far and across + along < 3)
-                or _is_phantom(depth, row, column, 0, 1, across, gap)
-                or _is_phantom(depth, row, column, 1, 0, along, gap)
-            ):
+            doubtful = not near < z < far and across + along < 3
+            for axis in range(2):
+                alike = along if axis else across
+                doubtful |= _is_phantom(depth, row, column, axis, 1 - axis, alike, gap)
+            if doubtful:
                 kept[row, column] = np.nan
-    return kept
 
 
 @numba.njit(cache=True)
@@ -121,12 +124,12 @@ def _on_grazing_plane(depth: FloatArray, row: int, column: int, down: int, right
 
 
 @numba.njit(cache=True, nogil=True)
-def _drop_specks(depth: FloatArray, jump: float, near: float, far: float) -> None:
+def _drop_specks(
+    depth: FloatArray, jump: float, near: float, far: float, state: ByteArray, patch: IntArray
+) -> None:
     """Flood each patch only until it is big enough, or meets one that is."""
     height, width = depth.shape
     queued, trusted = 1, 2
-    state = np.zeros(depth.shape, np.uint8)
-    patch = np.empty((_SMALLEST_PATCH_OUT_OF_RANGE + 8, 2), np.int64)
     for row in range(height):
         for column in range(width):
             z = depth[row, column]
@@ -165,29 +168,29 @@ def noise_sigma(depth: FloatArray, jump: float, near: float, far: float) -> floa
     return float(np.median(bends)) / (0.6745 * np.sqrt(6)) if len(bends) > 20 else 0.0
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
 def smooth(depth: FloatArray, sigma: float) -> FloatArray:
     """Average each reading with opposite pairs of its neighbours whose mean agrees with it.
 
     Pairs keep slopes unbiased at any angle; a pair that straddles an edge does not agree.
     """
+    total, count = np.zeros_like(depth), np.full_like(depth, 0.5)
+    _sum_agreeing_pairs(depth, 3.5 * sigma, total, count)
+    return depth + total / count
+
+
+@numba.njit(cache=True, nogil=True)
+def _sum_agreeing_pairs(
+    depth: FloatArray, tolerance: float, total: FloatArray, count: FloatArray
+) -> None:
     height, width = depth.shape
-    reach, tolerance = _SMOOTHING_RADIUS, np.float32(3.5 * sigma)
-    result = depth.copy()
-    inner = width - 2 * reach
-    total, count = np.empty(max(inner, 0), np.float32), np.empty(max(inner, 0), np.float32)
+    reach, limit = _SMOOTHING_RADIUS, np.float32(tolerance)
     for row in range(reach, height - reach):
-        middle = depth[row, reach:]
-        total[:], count[:] = 0, 0.5
+        middle, offsets, counts = depth[row, reach:], total[row, reach:], count[row, reach:]
         for down in range(reach + 1):
             for right in range(-reach if down else 1, reach + 1):
                 one, other = depth[row + down, reach + right :], depth[row - down, reach - right :]
-                for i in range(inner):
+                for i in range(width - 2 * reach):
                     offset = (one[i] + other[i]) * np.float32(0.5) - middle[i]
-                    agrees = abs(offset) < tolerance
-                    total[i] += offset if agrees else np.float32(0)
-                    count[i] += np.float32(agrees)
-        smoothed = result[row, reach:]
-        for i in range(inner):
-            smoothed[i] += total[i] / count[i]
-    return result
+                    agrees = abs(offset) < limit
+                    offsets[i] += offset if agrees else np.float32(0)
+                    counts[i] += np.float32(agrees)

@@ -153,7 +153,7 @@ def _is_stand(
         and np.linalg.norm(np.vstack([lower, level.points]), axis=1).max() < object_radius
     ):
         return False
-    top = np.quantile(upper[:, 2], 0.998)
+    top = float(np.quantile(upper[:, 2], 0.998))
     axis = (upper[:, :2].min(axis=0) + upper[:, :2].max(axis=0)) / 2
     level_radius, upper_radius = (
         np.quantile(np.linalg.norm(part[:, :2] - axis, axis=1), 0.99)
@@ -185,7 +185,7 @@ def _top_of_column(points: FloatArray, object_radius: float) -> Level | None:
     """Where an upright column's outline ends, for a pedestal whose top the object hides."""
     if len(points) < _FEWEST_POINTS:
         return None
-    top = np.quantile(points[:, 2], 0.998)
+    top = float(np.quantile(points[:, 2], 0.998))
     deep = points[:, 2] < -1.4 * abs(top) - 0.02
     if deep.sum() < _FEWEST_POINTS or not _is_walled(points[deep]):
         return None

@@ -13,9 +13,8 @@ from nbv_planner import messages
 from nbv_planner.arrays import FloatArray
 from nbv_planner.errors import InputError
 from nbv_planner.frames import CloudFrame, DepthFrame
-from nbv_planner.recording.cameras import BagTopics, Recording
+from nbv_planner.recording.cameras import BagTopics, Recording, check_size
 from nbv_planner.recording.transforms import TransformTree, seconds
-from nbv_planner.scan import MAX_FRAMES
 
 _IMAGE, _CLOUD, _INFO = (f"sensor_msgs/msg/{n}" for n in ("Image", "PointCloud2", "CameraInfo"))
 _TF = "tf2_msgs/msg/TFMessage"
@@ -27,7 +26,7 @@ _COLOR_LAG_S = 0.05
 
 
 class _Shot(NamedTuple):
-    index: int  # among the depth topic's messages
+    number: int  # among the depth topic's messages
     time: float
     pose: FloatArray
     still: bool
@@ -51,9 +50,8 @@ class _Bag:
     def frames(self, topics: BagTopics) -> list[DepthFrame]:
         topic = self._depth_topic(topics.depth)
         first = self._first(topic)
-        shots = {shot.index: shot for shot in _distinct(self._shots(topic, topics.world_frame))}
-        if len(shots) > MAX_FRAMES:
-            raise InputError(f"{topic} has {len(shots):,} views; the limit is {MAX_FRAMES:,}")
+        shots = {shot.number: shot for shot in _distinct(self._shots(topic, topics.world_frame))}
+        check_size(len(shots), len(shots) * first.width * first.height)
         kept = [(m, shots[i]) for i, m in enumerate(self._read(topic)) if i in shots]
         if self._types[topic] == _CLOUD:
             clouds = ((*messages.points_from_cloud(m), shot.pose) for m, shot in kept)

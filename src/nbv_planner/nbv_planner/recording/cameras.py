@@ -8,12 +8,22 @@ from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_v
 
 from nbv_planner.arrays import FloatArray
 from nbv_planner.documents import Document, Section
+from nbv_planner.errors import InputError
 from nbv_planner.frames import MAX_PIXELS, DepthFrame
 from nbv_planner.geometry import as_numbers, checked_pose
 from nbv_planner.region import Region
 from nbv_planner.scan import MAX_FRAMES
 
 CAMERAS_FILE = "cameras.json"
+MAX_RECORDING_PIXELS = 1_000_000_000
+
+
+def check_size(frames: int, pixels: int) -> None:
+    if frames > MAX_FRAMES or pixels > MAX_RECORDING_PIXELS:
+        raise InputError(
+            f"{frames:,} frames with {pixels:,} pixels in all; the limits are {MAX_FRAMES:,} "
+            f"and {MAX_RECORDING_PIXELS:,}"
+        )
 
 
 class Recording(NamedTuple):
@@ -98,7 +108,9 @@ class Cameras(Document):
     frames: list[FrameEntry] = Field(min_length=1, max_length=MAX_FRAMES)
 
     @model_validator(mode="after")
-    def _values_differ(self) -> "Cameras":
+    def _usable(self) -> "Cameras":
+        sizes = [frame.intrinsics or self.intrinsics for frame in self.frames]
+        check_size(len(sizes), sum(size.width * size.height for size in sizes))
         if self.no_return_value in (0, self.invalid_depth):
             raise ValueError("no_return_value must differ from 0 and from invalid_depth")
         return self

@@ -70,7 +70,7 @@ def _read_pcd(path: Path) -> FloatArray:
         if rows < declared:
             raise ValueError(f"it is cut short: {rows:,} of {declared:,} points")
     with o3d.utility.VerbosityContextManager(o3d.utility.VerbosityLevel.Error):
-        points = np.array(o3d.io.read_point_cloud(str(path), format="pcd").points)
+        points = np.array(o3d.io.read_point_cloud(path, format="pcd").points)
     if len(points) < declared:
         raise ValueError("it is damaged or cut short")
     return points
