@@ -5,11 +5,20 @@ from typing import Any, Literal
 from pydantic import Field
 
 from nbv_planner.documents import Document, Section
+from nbv_planner.methods import DEFAULT_METHOD
 from nbv_planner.recording.cameras import Pose, RegionEntry
 from nbv_planner.scan import MAX_FRAMES
 
 SCAN_FILE = "scan.json"
 RECORDING_RIG = "recording"  # the frames were taken elsewhere, and only fused here
+_PROTOCOL_VIEWS = 10
+_METHODS_THAT_STOP = (DEFAULT_METHOD, "visibility-net")
+
+
+def default_view_count(method: str | None, circuit: str | None) -> int | None:
+    """None to stop when done; ten for the fixed circuit, and for a method that never says so."""
+    stops_itself = circuit != "fixed" and (method or DEFAULT_METHOD) in _METHODS_THAT_STOP
+    return None if stops_itself else _PROTOCOL_VIEWS
 
 
 class ScanSettings(Section):

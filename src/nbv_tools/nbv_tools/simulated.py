@@ -18,11 +18,9 @@ from nbv_sim.mesh import Mesh, load_mesh
 from nbv_sim.noise import REALSENSE, PoseDrift
 from nbv_sim.objects import BUILT_IN, build_object
 from nbv_tools import progress
-from nbv_tools.record import SCAN_FILE, ScanRecord, ScanSettings
+from nbv_tools.record import SCAN_FILE, ScanRecord, ScanSettings, default_view_count
 from nbv_tools.scanning import check_resumable, refuse_existing_scan, saved_frames, scan_to_folder
 
-PROTOCOL_VIEWS = 10
-_METHODS_THAT_STOP = (DEFAULT_METHOD, "visibility-net")
 _CHECKSUM_BYTES = 1 << 24
 
 
@@ -46,8 +44,7 @@ def settings_for(out: Path, asked: dict[str, Any], resume: bool) -> ScanSettings
         settings.object = str(path.absolute())
     if settings.rig == "turtlebot":
         settings.circuit = settings.circuit or "adaptive"
-    if settings.circuit == "fixed" or settings.method not in _METHODS_THAT_STOP:
-        settings.views = settings.views or PROTOCOL_VIEWS
+    settings.views = settings.views or default_view_count(settings.method, settings.circuit)
     if saved:
         check_resumable(out, saved, settings)
     return settings
