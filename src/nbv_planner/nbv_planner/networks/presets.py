@@ -23,7 +23,7 @@ class Shape:
 
 _POINTS_PAPER = Shape("pc-nbv", True, (1024, 1024), (1024, 512, 256), edge_blocks=4, neighbours=16)
 _POINTS_COMPACT = Shape(
-    "pc-nbv", False, (128,), (256, 256), edge_blocks=1, neighbours=4, attention_width=48
+    "pc-nbv", False, (96,), (160, 160), edge_blocks=1, neighbours=4, attention_width=32
 )
 
 PRESETS: dict[str, dict[str, Shape]] = {
@@ -35,19 +35,19 @@ PRESETS: dict[str, dict[str, Shape]] = {
     "db-nbv": {
         "paper": replace(_POINTS_PAPER, family="db-nbv"),
         "compact": replace(
-            _POINTS_COMPACT, family="db-nbv", trunk=(96,), attention_width=32, head_dropout=0.15
+            _POINTS_COMPACT, family="db-nbv", trunk=(64,), attention_width=24, head_dropout=0.15
         ),
     },
     "nbv-net": {
         "paper": Shape("nbv-net", True, (10, 12, 8), (1500, 500, 100, 50)),
-        "compact": Shape("nbv-net", False, (16, 24, 48), (256, 256)),
+        "compact": Shape("nbv-net", False, (16, 24, 16), (160, 160)),
     },
     "nbv-net-regression": {
         "paper": Shape("nbv-net-regression", True, (16, 32, 64, 64), (1500, 500, 100, 50)),
-        "compact": Shape("nbv-net-regression", False, (16, 24, 48), (256, 256)),
+        "compact": Shape("nbv-net-regression", False, (16, 24, 16), (160, 160)),
     },
     "visibility-net": {
-        "compact": Shape("visibility-net", False, (48, 48), (48, 32), head_dropout=0.3),
+        "compact": Shape("visibility-net", False, (56, 56, 56), (48, 32), head_dropout=0.3),
     },
 }
 

@@ -20,7 +20,8 @@ class Schedule:
     decay_every: int = 0  # steps between cuts of the learning rate to 0.7 of itself
 
 
-FAST = Schedule(batch=32, learning_rate=6e-3)
+FAST = Schedule(batch=32, learning_rate=1e-2)
+FAST_VISIBILITY = Schedule(batch=10, learning_rate=6e-3)  # a sample holds thousands of labels
 # DB-NBV gives no length, so it takes the thesis's; the regression form takes NBV-Net's schedule.
 PUBLISHED = {
     "pc-nbv": Schedule(32, 1e-2, 300, weight_decay=1e-6),
@@ -70,7 +71,8 @@ class TrainSettings:
         return replace(shape, **given)  # type: ignore[arg-type]
 
     def schedule(self) -> Schedule:
-        schedule = PUBLISHED[self.shape().family] if self.as_published else FAST
+        fast = FAST_VISIBILITY if self.method == "visibility-net" else FAST
+        schedule = PUBLISHED[self.shape().family] if self.as_published else fast
         return replace(schedule, batch=self.batch or schedule.batch)
 
     def learning_rate(self, step: int, progress: float) -> float:

@@ -28,9 +28,10 @@ from nbv_tools.learning.settings import DEFAULT_MINUTES, TrainSettings
 
 HEAD_PASSES = 16  # in training; a spread can only be learned from several
 TRUNK_PASSES = 4
+USUAL_PAIRS = 4000
 CURVE_POINTS = 8
 CHECKPOINT_EVERY_S = 60
-VALIDATION_SAMPLES = 768
+VALIDATION_SAMPLES = 384
 
 
 class Trainer:
@@ -139,7 +140,11 @@ class Trainer:
     def _samples(self, rng: np.random.Generator) -> Iterator[Sample]:
         space = self.state.space
         for sample in dataset.stream(self.train_shards[self.rank :: self.world], self.keys, rng):
-            if space == ANY_SPACE or self.settings.as_published:
+            if space == ANY_SPACE:
+                # First decisions have the most pairs and are the easiest, so some are passed over.
+                if rng.random() * len(sample["pair_cell"]) < USUAL_PAIRS:
+                    yield sample
+            elif self.settings.as_published:
                 yield sample
             else:
                 yield transformed(sample, space, int(rng.integers(symmetry_count(space))))
