@@ -72,17 +72,20 @@ def _load_scene(path: Path, kind: str) -> Any:
     if kind == "off":
         return trimesh.Scene(_read_off(_text(path)))
     if kind == "ply":
-        return trimesh.Scene(_read_ply(path))
+        return _read_ply(path)
     if kind == "obj":
-        source = io.StringIO(obj_with_triangles(_text(path)))
-        resolver = trimesh.resolvers.FilePathResolver(str(path))
-        return trimesh.load_scene(source, file_type=kind, resolver=resolver, process=False)
+        return _parse(path, kind, obj_with_triangles(_text(path)).encode())
     if kind == "stl" and not _declared_triangles(path, kind):
         text = _text(path)
         if not re.search(r"endsolid[^\n]*\s*$", text[-1000:], re.IGNORECASE):
             raise ValueError("its length does not match its header, and it has no endsolid")
-        return trimesh.load_scene(io.BytesIO(text.encode()), file_type=kind, process=False)
-    return trimesh.load_scene(str(path), file_type=kind, process=False)
+        return _parse(path, kind, text.encode())
+    return _parse(path, kind, path.read_bytes())
+
+
+def _parse(path: Path, kind: str, content: bytes) -> Any:
+    textures = trimesh.resolvers.FilePathResolver(str(path))
+    return trimesh.load_scene(io.BytesIO(content), kind, textures, process=False)
 
 
 def _text(path: Path) -> str:
@@ -109,11 +112,13 @@ def _read_off(text: str) -> Any:
 
 def _read_ply(path: Path) -> Any:
     """trimesh reads triangles and textures; polygons, which Blender writes, need Open3D."""
-    _check_ply_length(path)
+    content = path.read_bytes()
+    _check_ply_length(content)
     with suppress(ValueError):
-        mesh = trimesh.load_mesh(str(path), file_type="ply", process=False)
-        if len(mesh.faces) == _declared_triangles(path, "ply"):
-            return mesh
+        scene = _parse(path, "ply", content)
+        faces = sum(len(getattr(part, "faces", ())) for part in scene.geometry.values())
+        if faces == _declared_triangles(path, "ply"):
+            return scene
     import open3d as o3d
 
     with redirect_stdout(io.StringIO()) as warnings:
@@ -122,11 +127,11 @@ def _read_ply(path: Path) -> Any:
         raise ValueError("its data does not match its header")
     colors = np.rint(255 * np.asarray(read.vertex_colors)) if read.has_vertex_colors() else None
     vertices, faces = np.array(read.vertices), np.array(read.triangles)
-    return trimesh.Trimesh(vertices, faces, vertex_colors=colors, process=False)
+    return trimesh.Scene(trimesh.Trimesh(vertices, faces, vertex_colors=colors, process=False))
 
 
-def _check_ply_length(path: Path) -> None:
-    header, end, body = path.read_bytes().partition(b"end_header")
+def _check_ply_length(content: bytes) -> None:
+    header, end, body = content.partition(b"end_header")
     if not (header.startswith(b"ply") and end):
         raise ValueError("it has no PLY header")
     least = count = 0

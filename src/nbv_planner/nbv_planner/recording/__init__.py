@@ -32,5 +32,5 @@ def read_recording(path: str | Path, topics: BagTopics | None = None) -> Recordi
     try:
         from nbv_planner.recording.bag import read_bag
     except ModuleNotFoundError as error:
-        raise InputError("reading a rosbag2 needs rosbags: pip install 'nbv[bags]'") from error
+        raise InputError("reading a rosbag2 needs the bags extra: pip install rosbags") from error
     return read_bag(bags, topics or BagTopics())

@@ -17,16 +17,16 @@ class Piece(NamedTuple):
     required: bool = False
 
 
-_REINSTALL = "pip install --force-reinstall nbv"
+_REINSTALL = "install nbv again"
 _PIECES = (
     Piece("numba", "every scan", _REINSTALL, required=True),
     Piece("torch", "the learned methods", _REINSTALL, required=True),
     Piece("open3d", "meshes", "apt install libegl1 libgl1 libgomp1 libusb-1.0-0", required=True),
     Piece("trimesh", "mesh files", _REINSTALL, required=True),
     Piece("roboplan", "--rig turtlebot and --rig arm", _REINSTALL, required=True),
-    Piece("rosbags", "rosbag2 in `nbv fuse` and `nbv next`", "pip install 'nbv[bags]'"),
-    Piece("matplotlib", "learning curves in `nbv train`", "pip install 'nbv[train]'"),
-    Piece("ray", "`nbv dataset` and `nbv bench` on a cluster", "pip install 'nbv[cluster]'"),
+    Piece("rosbags", "rosbag2 in `nbv fuse` and `nbv next`", "pip install rosbags"),
+    Piece("matplotlib", "learning curves in `nbv train`", "pip install matplotlib"),
+    Piece("ray", "`nbv dataset` and `nbv bench` on a cluster", "pip install ray"),
     Piece("rclpy", "the ROS 2 nodes", "source a ROS 2 Jazzy install, or run `make sim`"),
     Piece("nbv_msgs", "the nodes' messages", "colcon build in ros2_ws, and source it"),
     Piece("tf2_ros", "camera poses from TF", "apt install ros-jazzy-tf2-ros-py"),

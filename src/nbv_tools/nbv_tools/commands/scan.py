@@ -16,7 +16,7 @@ def scan(
     mesh: Annotated[
         str | None,
         typer.Argument(
-            metavar="[MESH]",
+            metavar="MESH",
             help="A mesh file, or plant (the default), fresco, chair, mug, vase or basket.",
         ),
     ] = None,
