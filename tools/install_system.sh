@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Install what pip cannot: `run` for Open3D's libraries, `test` for a browser and a compiler.
+# Install what pip cannot: `run` for Open3D's libraries, `build` for a compiler,
+# `test` for a browser as well.
 set -euo pipefail
 PATH="$PATH:/usr/sbin:/sbin"
 
@@ -16,7 +17,7 @@ if [ "$1" = run ]; then
   has_library libgomp.so.1 || need libgomp1 libgomp
   python3 -c 'import ensurepip' 2> /dev/null || need python3-venv python3-pip
 else
-  has_program chromium chromium-browser google-chrome || need chromium chromium
+  [ "$1" = build ] || has_program chromium chromium-browser google-chrome || need chromium chromium
   has_program g++ || need g++ gcc-c++
   has_program cmake || need cmake cmake
   has_program ip || need iproute2 iproute

@@ -168,17 +168,26 @@ def _add_points(
                 evidence[i, j, k] |= _OTHER
 
 
-@numba.njit(cache=True, nogil=True)
 def _pool(
     depth: FloatArray, on_object: BoolArray, block: int, voxel_m: float
 ) -> tuple[FloatArray, ByteArray]:
     """Each block's nearest reading, in voxels, so that thin parts are not carved away."""
-    height, width = -(-depth.shape[0] // block), -(-depth.shape[1] // block)
-    nearest = np.full((height, width), np.inf, np.float32)
-    behind = np.full((height, width), _BEHIND_OTHER, np.uint8)
-    block_of = np.arange(depth.shape[1]) // block
+    shape = -(-depth.shape[0] // block), -(-depth.shape[1] // block)
+    nearest, behind = np.full(shape, np.inf, np.float32), np.full(shape, _BEHIND_OTHER, np.uint8)
+    _fill_blocks(depth, on_object, np.arange(max(depth.shape)) // block, nearest, behind)
+    return nearest / np.float32(voxel_m), behind
+
+
+@numba.njit(cache=True, nogil=True)
+def _fill_blocks(
+    depth: FloatArray,
+    on_object: BoolArray,
+    block_of: IntArray,
+    nearest: FloatArray,
+    behind: ByteArray,
+) -> None:
     for row in range(depth.shape[0]):
-        near_row, behind_row = nearest[row // block], behind[row // block]
+        near_row, behind_row = nearest[block_of[row]], behind[block_of[row]]
         for column in range(depth.shape[1]):
             reading, at = depth[row, column], block_of[column]
             if not reading > 0:
@@ -187,7 +196,6 @@ def _pool(
             elif reading < near_row[at]:
                 near_row[at] = reading
                 behind_row[at] = _BEHIND_OBJECT if on_object[row, column] else _BEHIND_OTHER
-    return nearest / np.float32(voxel_m), behind
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")

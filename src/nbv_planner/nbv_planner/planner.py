@@ -20,9 +20,10 @@ from nbv_planner.methods import DEFAULT_METHOD, scorer_class
 from nbv_planner.options import Options
 from nbv_planner.scorers.base import Situation
 from nbv_planner.scorers.blind import Farthest
+from nbv_planner.scorers.volumetric import AreaFactor, RearSide
 from nbv_planner.uncertainty import Uncertainty, best_open
 from nbv_planner.views import ViewSpace
-from nbv_planner.warm_up import warm_up
+from nbv_planner.warm_up import warm_up_belief, warm_up_cells, warm_up_rays
 
 if TYPE_CHECKING:
     from nbv_planner.scorers.visibility import VisibilityNet
@@ -54,7 +55,11 @@ class Planner:
         elif self._gate.limit is not None and self._gate.fallback == FORECASTER:
             shipped = replace(self.options, weights=None)
             self._forecaster = scorer_class(FORECASTER)(views, shipped)  # type: ignore[assignment]
-        warm_up()
+        warm_up_belief()
+        if self._scorer.takes_weights or self._forecaster:
+            warm_up_cells()
+        if isinstance(self._scorer, RearSide | AreaFactor) or self._gate.fallback == "rear-side":
+            warm_up_rays()
         self.reset()
 
     def reset(self) -> None:

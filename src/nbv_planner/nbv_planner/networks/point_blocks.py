@@ -36,8 +36,9 @@ def _largest(rows: FloatArray, count: int) -> IntArray:
             lanes = rows[row, start : start + count]
             for lane in range(count):
                 values[lane] = max(values[lane], lanes[lane])
-        floor = values.min()
-        values[:] = -np.inf
+        floor = np.inf
+        for lane in range(count):
+            floor, values[lane] = min(floor, values[lane]), -np.inf
         for column, value in enumerate(rows[row]):
             if value >= floor and value > values[count - 1]:
                 place = count - 1

@@ -2,6 +2,7 @@
 
 import numba
 import numpy as np
+from scipy.ndimage import distance_transform_cdt
 
 from nbv_planner.arrays import ByteArray, FloatArray, IntArray
 from nbv_planner.belief import CLEAR, GRID, HIDDEN, SIDE, SURFACE, VOXEL
@@ -44,37 +45,26 @@ def _count_rays(situation: Situation) -> FloatArray:
     eyes = (views.unit_positions[situation.open] + SIDE / 2) / VOXEL
     rotations = np.ascontiguousarray(views.poses[situation.open, :3, :3])
     field = np.array(situation.belief.field_of_view)
-    counts[situation.open] = _march(labels, _skips(labels), eyes, rotations, field)
+    filled = labels.view(np.uint32) > 0  # a brick is four voxels deep
+    filled = filled.reshape(-1, BRICK, GRID, GRID // BRICK).any(axis=1)
+    filled = filled.reshape(len(filled), -1, BRICK, len(filled)).any(axis=2)
+    bricks = np.argwhere(filled)
+    box = np.array([bricks.min(axis=0) * BRICK + 0.01, (bricks.max(axis=0) + 1) * BRICK - 0.01])
+    skips = distance_transform_cdt(~filled, "chessboard")
+    counts[situation.open] = _march(labels, skips, box, eyes, rotations, field)
     return counts
-
-
-@numba.njit(cache=True, nogil=True)
-def _skips(labels: ByteArray) -> ByteArray:
-    """For each brick, the chessboard distance in bricks to one that is not clear."""
-    size = GRID // BRICK
-    skips = np.full((size, size, size), size, np.uint8)
-    for i in range(GRID):
-        for j in range(GRID):
-            for k in range(GRID):
-                if labels[i, j, k] != CLEAR:
-                    skips[i // BRICK, j // BRICK, k // BRICK] = 0
-    for _ in range(3):  # one axis at a time, then turn the grid to the next
-        spread = np.empty_like(skips)
-        for i in range(size):
-            for j in range(size):
-                for k in range(size):
-                    least = size
-                    for other in range(size):
-                        least = min(least, max(abs(other - k), skips[i, j, other]))
-                    spread[k, i, j] = least
-        skips = spread
-    return skips
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
 def _march(
-    labels: ByteArray, skips: ByteArray, eyes: FloatArray, rotations: FloatArray, field: FloatArray
+    labels: ByteArray,
+    skips: IntArray,
+    box: FloatArray,
+    eyes: FloatArray,
+    rotations: FloatArray,
+    field: FloatArray,
 ) -> IntArray:
+    """Step each ray through `box`, leaping `skips` bricks where all around is clear."""
     counts = np.zeros((len(eyes), 3), np.int64)
     ray = np.empty(3)
     for view in range(len(eyes)):
@@ -85,7 +75,8 @@ def _march(
             length, t, end = np.sqrt(x * x + y * y + 1), 0.0, np.inf
             for axis in range(3):
                 ray[axis] = (R[axis, 0] * x + R[axis, 1] * y + R[axis, 2]) / length
-                near, far = (0.01 - eye[axis]) / ray[axis], (GRID - 0.01 - eye[axis]) / ray[axis]
+                near = (box[0, axis] - eye[axis]) / ray[axis]
+                far = (box[1, axis] - eye[axis]) / ray[axis]
                 t, end = max(t, min(near, far)), min(end, max(near, far))
             previous, met = CLEAR, False
             while t < end:

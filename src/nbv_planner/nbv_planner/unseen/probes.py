@@ -74,9 +74,7 @@ def find_probes(belief: Belief) -> Probes:
     )
 
 
-def _within_box(
-    labels: ByteArray, half_extent: FloatArray
-) -> tuple[ByteArray, tuple[IntArray, IntArray, IntArray]]:
+def _within_box(labels: ByteArray, half_extent: FloatArray) -> tuple[ByteArray, list[IntArray]]:
     """Drop hidden space outside the largest box that the region's diagonal still allows."""
     squares = half_extent.astype(float) ** 2
     reach = np.sqrt(squares + max(0.0, 0.25 - squares.sum())) + BOX_MARGIN
@@ -86,12 +84,13 @@ def _within_box(
     box = tuple(slice(start, GRID - start) for start in low)
     boxed = np.zeros_like(labels)
     boxed[box] = labels[box]
-    return boxed, _sort_voxels(boxed, low)
+    groups = (flat[:count] for flat, count in zip(*_sort_voxels(boxed, low), strict=True))
+    return boxed, [np.column_stack(np.unravel_index(flat, boxed.shape)) for flat in groups]
 
 
 @numba.njit(cache=True, nogil=True)
-def _sort_voxels(labels: ByteArray, low: IntArray) -> tuple[IntArray, IntArray, IntArray]:
-    """The frontier, a lattice of the hidden interior, and the skin of obstacles."""
+def _sort_voxels(labels: ByteArray, low: IntArray) -> tuple[IntArray, IntArray]:
+    """Flat indices and counts of the frontier, a lattice inside it, and obstacles' skin."""
     found = np.empty((3, GRID**3), np.int32)
     counts = np.zeros(3, np.int64)
     for i in range(low[0], GRID - low[0]):
@@ -112,19 +111,7 @@ def _sort_voxels(labels: ByteArray, low: IntArray) -> tuple[IntArray, IntArray, 
                 if group >= 0:
                     found[group, counts[group]] = (i * GRID + j) * GRID + k
                     counts[group] += 1
-    return (
-        _unravel(found[0, : counts[0]]),
-        _unravel(found[1, : counts[1]]),
-        _unravel(found[2, : counts[2]]),
-    )
-
-
-@numba.njit(cache=True, nogil=True)
-def _unravel(flat: IntArray) -> IntArray:
-    voxels = np.empty((len(flat), 3), np.int64)
-    for n, at in enumerate(flat):
-        voxels[n, 0], voxels[n, 1], voxels[n, 2] = at // GRID**2, at // GRID % GRID, at % GRID
-    return voxels
+    return found, counts
 
 
 @numba.njit(cache=True, nogil=True)
@@ -148,6 +135,6 @@ def _neighbourhoods(labels: ByteArray, voxels: IntArray) -> tuple[FloatArray, Bo
                     way_x, way_y, way_z = way_x + x * clear, way_y + y * clear, way_z + z * clear
                     surface += label == SURFACE
         length = max(6.0, np.sqrt(way_x**2 + way_y**2 + way_z**2))
-        ways[n] = way_x / length, way_y / length, way_z / length
+        ways[n, 0], ways[n, 1], ways[n, 2] = way_x / length, way_y / length, way_z / length
         touching[n] = surface > 0
     return ways, touching

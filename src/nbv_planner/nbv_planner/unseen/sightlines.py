@@ -66,14 +66,16 @@ def _project(
     points: FloatArray, pose: FloatArray, field: FloatArray, pixels: IntArray, depths: FloatArray
 ) -> None:
     """Buffer index and depth in voxels of (3, M) points; index 0 takes those out of view."""
-    right, down, ahead, eye = pose[:3, 0], pose[:3, 1], pose[:3, 2], pose[:3, 3]
-    x0, y0, z0 = -(right * eye).sum(), -(down * eye).sum(), -(ahead * eye).sum()
+    rx, dx, ax, ex = pose[0, 0], pose[0, 1], pose[0, 2], pose[0, 3]
+    ry, dy, ay, ey = pose[1, 0], pose[1, 1], pose[1, 2], pose[1, 3]
+    rz, dz, az, ez = pose[2, 0], pose[2, 1], pose[2, 2], pose[2, 3]
+    x0, y0 = -(rx * ex + ry * ey + rz * ez), -(dx * ex + dy * ey + dz * ez)
+    z0 = -(ax * ex + ay * ey + az * ez)
     distance = max(z0, np.float32(0.6))
     focal = np.float32(distance / PIXEL)
     u0 = np.float32(BUFFER / 2 - x0 / distance * focal)
     v0 = np.float32(BUFFER / 2 - y0 / distance * focal)
-    (rx, ry, rz), (dx, dy, dz), (ax, ay, az) = right, down, ahead
-    wide, high = field
+    wide, high = field[0], field[1]
     xs, ys, zs = points[0], points[1], points[2]
     for n in range(len(xs)):
         z = ax * xs[n] + ay * ys[n] + az * zs[n] + z0

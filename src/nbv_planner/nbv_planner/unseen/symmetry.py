@@ -30,7 +30,7 @@ def guess_surface(
     """Hidden voxels that a plausible symmetry maps surface onto, their normals and their trust."""
     centred = (surface - (GRID - 1) / 2).astype(np.float32)
     trial = np.ascontiguousarray(centred[:: max(1, len(centred) // TRIAL_POINTS)])
-    in_clear, on_surface, in_hidden = _landings(labels, trial, CANDIDATES).T
+    in_clear, on_surface, in_hidden = _landings(labels, trial, CANDIDATES).T / len(trial)
     trust = np.exp(-in_clear / VIOLATION_SCALE) * (0.6 + 0.4 * np.sqrt(on_surface))
     useful = np.flatnonzero((trust > LEAST_TRUST) & (in_hidden > 0))
     best = useful[np.argsort(-trust[useful], kind="stable")][:MOST_SYMMETRIES]
@@ -48,20 +48,20 @@ def _image_voxel(S: FloatArray, s: int, points: FloatArray, p: int) -> tuple[int
 
 @numba.njit(cache=True, nogil=True)
 def _landings(labels: ByteArray, points: FloatArray, symmetries: FloatArray) -> FloatArray:
-    """For each symmetry, the shares of images well inside clear space, on surface, and hidden."""
-    shares = np.zeros((len(symmetries), 3))
+    """For each symmetry, how many images land well inside clear space, on surface, and hidden."""
+    counts = np.zeros((len(symmetries), 3))
     for s in range(len(symmetries)):
         for p in range(len(points)):
             i, j, k = _image_voxel(symmetries, s, points, p)
             if labels[i, j, k] == SURFACE:
-                shares[s, 1] += 1
+                counts[s, 1] += 1
             elif labels[i, j, k] == HIDDEN:
-                shares[s, 2] += 1
+                counts[s, 2] += 1
             else:
                 around = labels[i - 1, j, k] | labels[i + 1, j, k] | labels[i, j - 1, k]
                 around |= labels[i, j + 1, k] | labels[i, j, k - 1] | labels[i, j, k + 1]
-                shares[s, 0] += around == CLEAR
-    return shares / max(1, len(points))
+                counts[s, 0] += around == CLEAR
+    return counts
 
 
 @numba.njit(cache=True, nogil=True)
