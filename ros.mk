@@ -1,11 +1,15 @@
 # ROS 2 and Gazebo without installing either. The Makefile includes this file.
 ROS := bash -c 'source tools/ros_env.sh && exec "$$@"' --
+# Where the kernel allows it, tests get a network of their own, with nothing but loopback.
+ALONE := $(shell unshare -rn ip link set lo up 2>/dev/null && \
+	echo "unshare -rn sh -c 'ip link set lo up && exec \"\$$@\"' --")
 COLCON := $(ROS) env -C ros2_ws python -m colcon --log-level error
 SIM_ARGS ?=
 
 .PHONY: ros sim test-ros
 
 .venv-ros/.installed: requirements/ros.txt tools/install_ros.sh | setup
+	tools/install_system.sh build
 	tools/install_ros.sh
 	touch $@
 
@@ -20,5 +24,5 @@ sim: ros  ## A whole scan in Gazebo, into out/sim
 	$(ROS) python -m nbv_tools.ros.simulate --out out/sim --overwrite $(SIM_ARGS)
 
 test-ros: ros  ## The tests that need ROS, with a short scan in Gazebo
-	$(COLCON) test --merge-install --executor sequential --return-code-on-test-failure \
-		--event-handlers console_direct+ --pytest-args -q -k test_ros_
+	$(ALONE) $(COLCON) test --merge-install --executor sequential --return-code-on-test-failure \
+		--event-handlers console_direct+ --pytest-args -q -o 'python_files=test_ros_*.py'

@@ -8,7 +8,7 @@ site_packages() { "$1/bin/python" -c 'import sysconfig; print(sysconfig.get_path
 
 .venv/bin/python -m venv .venv-ros
 echo "import site; site.addsitedir('$(site_packages .venv)')" > "$(site_packages .venv-ros)/nbv.pth"
-.venv-ros/bin/python -m pip install --quiet --no-compile --requirement requirements/ros.txt
+.venv-ros/bin/python -m pip install --quiet --requirement requirements/ros.txt
 
 # These name the include folders of the machine that built the wheels, which CMake refuses.
 sed -i -E 's#/opt/python/cp3[0-9]+-cp3[0-9]+/[^;"]*;?##g' \

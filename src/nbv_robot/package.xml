@@ -9,7 +9,6 @@
   <!-- Python libraries come from pyproject.toml, into a venv: see docs/real-robot.md. -->
   <exec_depend>control_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
-  <exec_depend>moveit_kinematics</exec_depend>
   <exec_depend>moveit_msgs</exec_depend>
   <exec_depend>moveit_planners_ompl</exec_depend>
   <exec_depend>moveit_py</exec_depend>

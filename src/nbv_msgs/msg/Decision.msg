@@ -7,6 +7,7 @@ int32 proposed                  # the method's own choice, before the gate
 bool accepted                   # false: the gate refused `proposed` and the fallback chose
 bool done                       # another view is not worth taking
 float64[] scores                # for each view; zero if closed
+float64[] mean                  # of the Monte Carlo passes, before the gate
 float64 sigma_accuracy
 float64[] sigma_view
 float64 sigma_mean

@@ -101,7 +101,7 @@ class Circuit:
         in_reach = np.isfinite(seconds)
         if not self._is_adaptive:  # only the next stop that has any view at all
             in_reach &= (ahead == ahead[in_reach.any(axis=1).argmax()])[:, None]
-        first, is_open = in_reach.argmax(axis=0), in_reach.any(axis=0)
+        first, is_open = in_reach.argmax(axis=0), in_reach.sum(axis=0) > 0
         self._stop_of_view = np.where(is_open, ahead[first], -1)
         travel_s = np.where(is_open, seconds[first, np.arange(len(views))], np.inf)
         # Times tell the planner that no other view will open later.

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
 from roboplan import core, rrt
 
-from nbv_planner.arrays import FloatArray
+from nbv_planner.arrays import BoolArray, FloatArray
 from nbv_planner.errors import InputError, MoveError
 from nbv_planner.frames import CloudFrame, Frame
 from nbv_planner.geometry import transform_points
@@ -49,11 +50,12 @@ class Collisions:
         for old in self._obstacles:
             self._scene.removeGeometry(_name(old))
         for obstacle in obstacles:
-            add, shape = {
+            adders: dict[str, tuple[Any, Any]] = {
                 "box": (self._scene.addBoxGeometry, core.Box),
                 "cylinder": (self._scene.addCylinderGeometry, core.Cylinder),
                 "sphere": (self._scene.addSphereGeometry, core.Sphere),
-            }[obstacle.shape]
+            }
+            add, shape = adders[obstacle.shape]
             pose = np.eye(4, order="F")
             pose[:3, 3] = obstacle.center
             add(_name(obstacle), "universe", shape(*obstacle.size), pose, np.ones(4))
@@ -72,9 +74,11 @@ class Collisions:
         )
         planner = rrt.RRT(self._scene, options)
         planner.setRngSeed(seed)
-        ends = [core.JointConfiguration(self._kinematics.joints, q) for q in (start, goal)]
+        first, last = (
+            core.JointConfiguration(self._kinematics.joints, q.astype(float)) for q in (start, goal)
+        )
         try:
-            path = planner.plan(*ends)
+            path = planner.plan(first, last)
         except RuntimeError as error:
             raise MoveError(f"no path for the arm: {error}") from error
         shortening = core.PathShortcuttingOptions(_GROUP, CHECK_STEP_RAD, seed=seed)
@@ -91,14 +95,16 @@ class Collisions:
         depth.flat[np.flatnonzero(frame.measured)[own]] = np.nan
         return replace(frame, depth=depth)
 
-    def _on_robot(self, camera_points: FloatArray, q: FloatArray) -> FloatArray:
+    def _on_robot(self, camera_points: FloatArray, q: FloatArray) -> BoolArray:
         points = transform_points(self._kinematics.camera_pose(q), camera_points)
         options = core.RobotBodyFilterOptions(SELF_IMAGE_PADDING_M, num_threads=1)
         body = core.RobotBodyFilter(self._scene, options)
-        return np.asarray(body.computeMask(self._full(q), np.nan_to_num(points, nan=1e6)))
+        return np.asarray(
+            body.computeMask(self._full(q), np.nan_to_num(points, nan=1e6).astype(float))
+        )
 
-    def _full(self, q: FloatArray) -> FloatArray:
-        return np.asarray(self._scene.toFullJointPositions(_GROUP, q))
+    def _full(self, q: FloatArray) -> Any:
+        return self._scene.toFullJointPositions(_GROUP, q.astype(float))
 
 
 def _name(obstacle: Obstacle) -> str:

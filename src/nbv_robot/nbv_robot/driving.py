@@ -23,11 +23,11 @@ _BACK_TO_CIRCLE_GAIN = 6.0  # radians of heading per metre off the circle
 class DriveLimits(Settings):
     """The defaults are inside a TurtleBot 4's 0.31 m/s and 1.9 rad/s."""
 
-    speed: float = Field(0.25, gt=0)
-    acceleration: float = Field(0.4, gt=0)
-    turn_rate: float = Field(1.2, gt=0)
-    turn_acceleration: float = Field(2.0, gt=0)
-    speed_scale: float = Field(1.0, gt=0, le=1)
+    speed: float = Field(default=0.25, gt=0)
+    acceleration: float = Field(default=0.4, gt=0)
+    turn_rate: float = Field(default=1.2, gt=0)
+    turn_acceleration: float = Field(default=2.0, gt=0)
+    speed_scale: float = Field(default=1.0, gt=0, le=1)
 
     def drive_s(self, distance: FloatArray) -> FloatArray:
         """Seconds to drive each distance from rest to rest."""

@@ -15,12 +15,14 @@ _FEWEST_RETURNS = 3
 
 
 class LaserSettings(Settings):
-    body_radius: float = Field(0.164, gt=0)  # returns from inside it are the robot's own posts
-    side_margin: float = Field(0.04, ge=0)
-    stop_distance: float = Field(0.2, gt=0)  # ahead of the body
-    search_range: float = Field(2.5, gt=0)
-    search_angle: float = Field(0.8, gt=0, le=np.pi)  # to either side of straight ahead
-    widest_support: float = Field(0.7, gt=0)  # anything wider is taken for a wall
+    body_radius: float = Field(
+        default=0.164, gt=0
+    )  # returns from inside it are the robot's own posts
+    side_margin: float = Field(default=0.04, ge=0)
+    stop_distance: float = Field(default=0.2, gt=0)  # ahead of the body
+    search_range: float = Field(default=2.5, gt=0)
+    search_angle: float = Field(default=0.8, gt=0, le=np.pi)  # to either side of straight ahead
+    widest_support: float = Field(default=0.7, gt=0)  # anything wider is taken for a wall
 
 
 def laser_points(

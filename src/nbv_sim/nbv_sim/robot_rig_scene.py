@@ -50,6 +50,8 @@ class Scene:
         return merge_meshes([self.mesh, self.pedestal(), floor])
 
 
-def load_object(name: str) -> Mesh:
+def load_object(name: str, seed: int) -> Mesh:
     """A built-in object, or a mesh file."""
-    return build_object(name) if name in BUILT_IN or not Path(name).suffix else load_mesh(name)
+    return (
+        build_object(name, seed) if name in BUILT_IN or not Path(name).suffix else load_mesh(name)
+    )

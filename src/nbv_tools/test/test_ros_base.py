@@ -106,7 +106,7 @@ def test_no_command_to_move_follows_half_a_second_after_another_node_is_killed(g
     camera = graph.spawn("camera")
     robot = on_circle(graph, speed=0.2, timeout=2.0)
     until(lambda: graph._peers.present("nbv_camera"))
-    time.sleep(0.3)
+    time.sleep(0.5)
     running = drive(graph, -5.0)
     until(lambda: is_driving(robot))
     camera.kill()

@@ -78,10 +78,10 @@ class Commander:
         """`timeout_s` is for the server to take the goal; the goal itself may run for longer."""
         if not self._node.wait_for(self._client.server_is_ready, timeout_s, cancel):
             raise StatusError("NODE_LOST", f"nothing offers {self._name}: start its node")
-        server = self._peers.present(self._server)
+        server = self._peers.present(self._server)[-1:]  # the newest, if it was just restarted
 
         def is_alive() -> bool:
-            server[:] = server or self._peers.present(self._server)
+            server[:] = server or self._peers.present(self._server)[-1:]
             return self._client.server_is_ready() and not self._peers.lost(server, _DEAD_AFTER_S)
 
         sent = self._client.send_goal_async(goal, lambda message: on_feedback(message.feedback))

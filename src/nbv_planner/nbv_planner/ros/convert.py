@@ -178,6 +178,7 @@ def decision_msg(decision: Decision, views: ViewSpace, header: Header) -> msg.De
         accepted=bool(decision.accepted),
         done=bool(decision.done),
         scores=doubles(decision.scores),
+        mean=doubles(decision.mean),
         sigma_view=doubles(decision.sigma_view),
         **{name: math.nan if value is None else float(value) for name, value in numbers.items()},
     )
@@ -191,6 +192,7 @@ def decision_from(decision: msg.Decision) -> Decision:
         proposed=None if decision.proposed < 0 else decision.proposed,
         accepted=decision.accepted,
         done=decision.done,
+        mean=np.array(decision.mean) if decision.mean else None,
         sigma_view=np.array(decision.sigma_view) if decision.sigma_view else None,
         **{name: None if math.isnan(value) else value for name, value in numbers.items()},
     )

@@ -1,5 +1,6 @@
 """Noticing that a node has died, which DDS alone takes tens of seconds to do."""
 
+import itertools
 import time
 import uuid
 from threading import Event
@@ -7,31 +8,38 @@ from threading import Event
 from rclpy.node import Node
 from std_msgs.msg import String
 
-_TOPIC = "nbv_heartbeat"
+# Each message costs a Python listener a millisecond, so only who must stop a robot hears them all.
+_QUICK_TOPIC, _SLOW_TOPIC = "nbv_heartbeat", "nbv_heartbeat_slow"
 _PERIOD_S = 0.1
-_PRESENT_S = 1.0
+_SLOW_EVERY = 10
+_PRESENT_BEATS = 5
 
 
 def beat_until(node: Node, stopping: Event) -> None:
     """The id tells a restarted node from the one that held a goal."""
-    publisher = node.create_publisher(String, _TOPIC, 1)
+    quick, slow = (node.create_publisher(String, name, 1) for name in (_QUICK_TOPIC, _SLOW_TOPIC))
     beat = String(data=f"{node.get_name()} {uuid.uuid4().hex}")
-    while not stopping.wait(_PERIOD_S):
-        publisher.publish(beat)
+    for count in itertools.count():
+        if stopping.wait(_PERIOD_S):
+            return
+        quick.publish(beat)
+        if count % _SLOW_EVERY == 0:
+            slow.publish(beat)
 
 
 class Peers:
     """The other nbv nodes in this namespace."""
 
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, quick: bool = False) -> None:
         self._own_name = node.get_name()
+        self._present_s = _PRESENT_BEATS * _PERIOD_S * (1 if quick else _SLOW_EVERY)
         self._heard: dict[str, float] = {}
-        node.create_subscription(String, _TOPIC, self._on_beat, 20)
+        node.create_subscription(String, _QUICK_TOPIC if quick else _SLOW_TOPIC, self._on_beat, 20)
 
     def present(self, name: str = "") -> list[str]:
         """Those alive now whose name starts with `name`."""
-        now, heard = time.monotonic(), self._heard.copy()
-        return [peer for peer in heard if peer.startswith(name) and now - heard[peer] < _PRESENT_S]
+        since, heard = time.monotonic() - self._present_s, self._heard.copy()
+        return [peer for peer in heard if peer.startswith(name) and heard[peer] > since]
 
     def lost(self, peers: list[str], after_s: float) -> str | None:
         """The name of one of `peers` that has been silent for `after_s`."""

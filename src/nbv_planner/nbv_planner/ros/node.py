@@ -24,6 +24,7 @@ from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
+from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
 from rclpy.task import Future
@@ -50,8 +51,12 @@ class NbvNode(Node):
     """`options` go to rclpy's Node."""
 
     is_vital = True  # it has a heartbeat, without which the base stops
+    needs_clock = True  # if not, it is spared the cost of listening to /clock
 
     def __init__(self, name: str, **options: Any) -> None:
+        if not self.needs_clock:
+            overrides = options.get("parameter_overrides", [])
+            options["parameter_overrides"] = [*overrides, Parameter("use_sim_time", value=False)]
         super().__init__(name, **options)
         self.stopping = Event()
         self.exit_code = 0
@@ -81,8 +86,7 @@ class NbvNode(Node):
             cancel.set()
         self._workers.shutdown()
         time.sleep(0.1)  # for the last commands and results to leave
-        self._halted.set()
-        self._spinner.wake()
+        self._spinner.create_task(self._halted.set)
         self._spinning.join()
         self.destroy_node()
 

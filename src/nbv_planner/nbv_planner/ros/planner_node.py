@@ -26,6 +26,7 @@ from nbv_planner.views import ViewSpace
 
 ARM_TIMEOUT_S = 60.0
 _REPLY_FIRST_S = 0.02
+_MISSING_POINTS = 400
 
 
 @dataclass(frozen=True)
@@ -120,10 +121,12 @@ class PlannerNode(NbvNode):
             decision = self._planner.decide(
                 None if reachable is None else np.array(reachable), request.travel_s or None
             )
-            views = self._planner.views
+            views, (points, shares) = self._planner.views, self._planner.missing_surface()
             if not decision.accepted and decision.proposed is not None:
                 self._refused.append(decision.proposed)
         response.decision = convert.decision_msg(decision, views, self._header())
+        likeliest = np.argsort(-shares)[:_MISSING_POINTS]
+        response.missing = convert.doubles(np.c_[points[likeliest], shares[likeliest]])
         self._decision.publish(response.decision)
         if decision.view is not None:
             self._goal.publish(response.decision.goal)

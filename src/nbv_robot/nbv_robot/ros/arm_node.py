@@ -36,9 +36,9 @@ class ArmSettings(Settings):
     moveit_params: FilePath | None = None
     controller: str = "arm_controller"
     send_by: Literal["action", "topic"] = "action"
-    support_radius: float = Field(0.15, gt=0)  # where a request gives none
-    arrival_tolerance: float = Field(0.01, gt=0)  # of each joint
-    arrival_time: float = Field(3.0, gt=0)  # allowed after the trajectory's end
+    support_radius: float = Field(default=0.15, gt=0)  # where a request gives none
+    arrival_tolerance: float = Field(default=0.01, gt=0)  # of each joint
+    arrival_time: float = Field(default=3.0, gt=0)  # allowed after the trajectory's end
 
 
 class ArmNode(NbvNode):
@@ -55,7 +55,7 @@ class ArmNode(NbvNode):
         self._moveit = self._start_moveit(robot, self._settings.moveit_params)
         self._lock = Lock()
         self._failures = 0
-        self._parked = np.zeros((4, 4))
+        self._parked: FloatArray = np.zeros((4, 4))
         self.serve(ReachableViews, "reachable_views", self._reachable_views)
         self.serve_action(MoveCamera, "move_camera", self._move_camera)
         planner = "MoveIt" if self._moveit else "the embedded planner"
@@ -74,7 +74,7 @@ class ArmNode(NbvNode):
             return None
         from nbv_robot.ros.moveit_planner import MoveItPlanner
 
-        return MoveItPlanner(self, robot, self._arm, self._state.joints.topic, overrides)
+        return MoveItPlanner(self, robot, self._arm, self._graph, overrides)
 
     def _base_pose(self, cancel: Event | None) -> FloatArray:
         self._state.check(cancel)

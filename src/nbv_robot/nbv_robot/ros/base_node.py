@@ -37,7 +37,7 @@ class BaseSettings(Settings):
     scan_topic: str = "scan"
     cmd_vel_topic: str = "cmd_vel"
     stamped_cmd_vel: bool = True  # a TurtleBot 4 takes TwistStamped; a bare Create 3, Twist
-    blocked_timeout: float = Field(10.0, gt=0)  # how long to wait for the way to clear
+    blocked_timeout: float = Field(default=10.0, gt=0)  # how long to wait for the way to clear
 
 
 class BaseNode(NbvNode):
@@ -59,8 +59,8 @@ class BaseNode(NbvNode):
         )
         self._twist_type = TwistStamped if self._settings.stamped_cmd_vel else Twist
         self._cmd_vel = self.create_publisher(self._twist_type, self._settings.cmd_vel_topic, 1)
-        self._peers = Peers(self)
-        self._T_base_laser = np.eye(4)
+        self._peers = Peers(self, quick=True)
+        self._T_base_laser: FloatArray = np.eye(4)
         self.serve_action(FindObject, "find_object", self._find_object)
         self.serve_action(DriveToStop, "drive_to_stop", self._drive_to_stop)
 

@@ -34,7 +34,7 @@ class CameraSettings(Settings):
     camera_info_topic: str = "camera/camera/depth/camera_info"
     color_topic: str | None = None  # registered to the depth image
     cloud_topic: str | None = None  # in place of the three above
-    settle_time: float = Field(0.2, ge=0, le=1)  # still for this long before the exposure
+    settle_time: float = Field(default=0.2, ge=0, le=1)  # still for this long before the exposure
 
 
 class CameraNode(NbvNode):

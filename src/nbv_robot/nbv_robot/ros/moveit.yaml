@@ -1,11 +1,4 @@
 # MoveIt's parameters, less those that the arm node takes from the robot's description.
-planning_scene_monitor_options:
-  name: planning_scene_monitor
-  robot_description: robot_description
-  attached_collision_object_topic: attached_collision_object
-  monitored_planning_scene_topic: monitored_planning_scene  # move_group's, when it runs
-  publish_planning_scene_topic: nbv_moveit/planning_scene
-  wait_for_initial_state_timeout: 0.0  # the arm node gives every start state itself
 planning_pipelines:
   pipeline_names: [ompl]
 plan_request_params:

@@ -3,6 +3,7 @@
 import tempfile
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 import yaml
@@ -10,6 +11,7 @@ from geometry_msgs.msg import Pose
 from moveit.core.robot_state import RobotState
 from moveit.planning import MoveItPy
 from moveit_msgs.msg import CollisionObject, MoveItErrorCodes
+from moveit_msgs.srv import GetPlanningScene
 from shape_msgs.msg import SolidPrimitive
 from std_msgs.msg import Header
 
@@ -20,36 +22,44 @@ from nbv_planner.ros.node import NbvNode
 from nbv_robot.arm import Arm
 from nbv_robot.description import Description
 from nbv_robot.ros.convert import trajectory_from
+from nbv_robot.ros.state import GraphSettings
 from nbv_robot.trajectory import Trajectory
 from nbv_robot.workspace import Obstacle, Site
 
 _DEFAULTS = Path(__file__).with_name("moveit.yaml")
 _INSIDE_LIMIT = 1e-4  # MoveIt refuses a start that is a hair outside
-_ERROR_NAMES = {getattr(MoveItErrorCodes, n): n for n in dir(MoveItErrorCodes) if n.isupper()}
 
 
 class MoveItPlanner:
     """`overrides` is a ROS parameter file that is read after our defaults."""
 
     def __init__(
-        self, node: NbvNode, robot: Description, arm: Arm, joint_states: str, overrides: Path | None
+        self,
+        node: NbvNode,
+        robot: Description,
+        arm: Arm,
+        graph: GraphSettings,
+        overrides: Path | None,
     ) -> None:
         self._arm, self._group = arm, robot.group
-        namespace = node.get_namespace()
+        self._move_group_scene = node.create_client(GetPlanningScene, "get_planning_scene")
+        # MoveIt takes no parameters for its topics.
+        remappings = {name: node.resolve_topic_name(name) for name in ("/tf", "/tf_static")} | {
+            "joint_states": node.resolve_topic_name(graph.joint_states_topic),
+            "monitored_planning_scene": "nbv_moveit/planning_scene",
+        }
+        parameters = self._parameters(robot, graph.world_frame)
+        parameters["use_sim_time"] = node.get_parameter("use_sim_time").value
         # A file for every node name: `use_sim_time` in `config_dict` aborts the process.
         with tempfile.NamedTemporaryFile("w", suffix=".yaml") as file:
-            yaml.dump(
-                {"/**": {"ros__parameters": self._parameters(node, robot, joint_states)}}, file
-            )
+            yaml.dump({"/**": {"ros__parameters": parameters}}, file)
             file.flush()
             self._moveit = MoveItPy(
                 "nbv_moveit",
-                name_space=namespace,
+                name_space=node.get_namespace(),
                 launch_params_filepaths=[file.name, *([str(overrides)] if overrides else [])],
                 provide_planning_service=False,
-                remappings={
-                    topic: node.resolve_topic_name(topic) for topic in ("/tf", "/tf_static")
-                },
+                remappings=remappings,
             )
         self._monitor = self._moveit.get_planning_scene_monitor()
         self._component = self._moveit.get_planning_component(robot.group)
@@ -72,7 +82,7 @@ class MoveItPlanner:
         self._component.set_goal_state(robot_state=self._state(goal))
         result = self._component.plan()
         if not result:  # a failure can still carry a trajectory
-            raise MoveError(f"MoveIt found no path: {_ERROR_NAMES.get(result.error_code.val)}")
+            raise MoveError(f"MoveIt found no path: {_error_name(result.error_code)}")
         message = result.trajectory.get_robot_trajectory_msg().joint_trajectory
         trajectory = trajectory_from(message, kinematics.joints)
         # MoveIt rounds corners after its checks, so a path may cut a little into the clearance.
@@ -82,7 +92,7 @@ class MoveItPlanner:
             raise MoveError("MoveIt's path would touch something or tip the robot")
         return trajectory
 
-    def _parameters(self, node: NbvNode, robot: Description, joint_states: str) -> dict[str, Any]:
+    def _parameters(self, robot: Description, world_frame: str) -> dict[str, Any]:
         parameters: dict[str, Any] = yaml.safe_load(_DEFAULTS.read_text())
         joints = self._arm.kinematics.joints
         limits = {
@@ -94,16 +104,24 @@ class MoveItPlanner:
             }
             for name, speed in zip(joints, self._arm.speeds.tolist(), strict=True)
         }
-        parameters["planning_scene_monitor_options"]["joint_state_topic"] = joint_states
+        srdf = ElementTree.fromstring(robot.srdf_xml())
+        if robot.mobile and srdf.find("virtual_joint") is None:
+            # Without it, the user's obstacles would ride along with the base.
+            ends = {"parent_frame": world_frame, "child_link": self._arm.kinematics.base_link}
+            ElementTree.SubElement(srdf, "virtual_joint", ends, name="odometry", type="planar")
         parameters["ompl"][robot.group] = parameters["ompl"].pop("GROUP")
         return parameters | {
-            "use_sim_time": node.get_parameter("use_sim_time").value,
             "robot_description": robot.urdf_xml(),
-            "robot_description_semantic": robot.srdf_xml(),
+            "robot_description_semantic": ElementTree.tostring(srdf, "unicode"),
             "robot_description_planning": {"joint_limits": limits},
         }
 
     def _set_obstacles(self, site: Site, T_world_base: FloatArray) -> None:
+        service = self._move_group_scene
+        if service.service_is_ready() and not self._monitor.request_planning_scene_state(
+            service.srv_name
+        ):
+            raise MoveError("move_group is running, but did not send its planning scene")
         header = Header(frame_id=self._arm.kinematics.base_link)
         for obstacle in site.obstacles(T_world_base, self._arm.limits.clearance):
             self._monitor.process_collision_object(_collision_object(obstacle, header))
@@ -114,6 +132,11 @@ class MoveItPlanner:
         state.joint_positions = dict(zip(self._arm.kinematics.joints, q.tolist(), strict=True))
         state.update()
         return state
+
+
+def _error_name(code: MoveItErrorCodes) -> str:
+    names = (name for name in dir(code) if name.isupper() and getattr(code, name) == code.val)
+    return next(names, str(code.val))
 
 
 def _collision_object(obstacle: Obstacle, header: Header) -> CollisionObject:

@@ -27,8 +27,10 @@ class GraphSettings(Settings):
     pose_source: Literal["tf", "urdf"] = "tf"
     joint_states_topic: str = "joint_states"
     odom_topic: str = "odom"
-    timeout: float = Field(10.0, gt=0)  # on the wall clock, for anything that has gone silent
-    max_clock_offset: float = Field(2.0, gt=0)
+    timeout: float = Field(
+        default=10.0, gt=0
+    )  # on the wall clock, for anything that has gone silent
+    max_clock_offset: float = Field(default=2.0, gt=0)
 
 
 class RobotState:

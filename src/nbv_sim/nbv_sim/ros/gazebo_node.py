@@ -26,7 +26,7 @@ from nbv_sim.ros.gazebo_base import SimulatedBase
 from nbv_sim.ros.gazebo_server import Gazebo, header_of
 from nbv_sim.ros.gazebo_world import write_world
 
-STATE_RATE_HZ = 25  # in simulated time
+STATE_RATE_HZ = 20  # in simulated time
 HAND_EYE_ERROR = (0.005, math.radians(1.0))
 _IMAGE_PERIOD_S = 0.25  # on the wall clock
 _IMAGES_PER_REST = 4
@@ -35,21 +35,27 @@ _IDLE_IMAGE_PERIOD_S = 0.75
 
 class GazeboSettings(Settings):
     object: str = "plant"  # a built-in object, or a mesh file
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
     mobile: bool = True
-    ballast_kg: float = Field(4.5, ge=0, le=5)
+    ballast_kg: float = Field(default=4.5, ge=0, le=5)
     noise: bool = False
     drift: bool = False
     color: bool = True
     gui: bool = False
-    speed: float = Field(2.0, gt=0, le=5)  # times real time; faster starves the control loops
+    speed: float = Field(
+        default=2.0, gt=0, le=5
+    )  # times real time; faster starves the control loops
 
 
 class GazeboNode(NbvNode):
+    is_vital = needs_clock = False
+
     def __init__(self, **options: Any) -> None:
         super().__init__("nbv_gazebo", **options)
         self._settings = settings = self.settings(GazeboSettings)
-        scene = Scene.around(load_object(settings.object), settings.mobile, settings.ballast_kg)
+        scene = Scene.around(
+            load_object(settings.object, settings.seed), settings.mobile, settings.ballast_kg
+        )
         self._kinematics = Kinematics(scene.robot)
         self._rng = np.random.default_rng(settings.seed)
         self._T_nominal_camera = (
@@ -57,7 +63,7 @@ class GazeboNode(NbvNode):
         )
         self._T_world_base = scene.start.matrix()
         self._max_tilt = self._triggered = 0.0
-        self._images_at_rest = 0
+        self._images_at_rest = self._states = 0
         self._contacts: set[str] = set()
 
         self._gazebo, self._folder = Gazebo(), tempfile.TemporaryDirectory(prefix="nbv-gazebo-")
@@ -107,7 +113,9 @@ class GazeboNode(NbvNode):
 
     def _on_state(self, model: Any) -> None:
         header = header_of(model)
-        self._clock_topic.publish(Clock(clock=header.stamp))
+        self._states += 1
+        if self._states % 2:  # at half the rate: every node wakes for it
+            self._clock_topic.publish(Clock(clock=header.stamp))
         self._T_world_base = convert.pose_from(model.pose)
         self._max_tilt = max(self._max_tilt, math.acos(min(self._T_world_base[2, 2], 1.0)))
         self._arm.publish_state(model, header)

@@ -29,6 +29,7 @@ class Processes:
 
     def __init__(self, parameters: Mapping[str, Any], namespace: str = "/") -> None:
         self._arguments = ["--ros-args", "-r", f"__ns:={namespace}"]
+        self._arguments += ["-r", "/tf:=tf", "-r", "/tf_static:=tf_static"]
         for name, value in parameters.items():
             self._arguments += ["-p", f"{name}:={json.dumps(value)}"]
         self.running: dict[str, subprocess.Popen[bytes]] = {}

@@ -112,6 +112,7 @@ class RemotePlanner:
         self.views = convert.views_from(fresh.views)
         self.method: str = fresh.method
         self.seed: int = fresh.seed
+        self._missing: FloatArray = np.empty((0, 4))
 
     def add(self, frame: Frame) -> None:
         posed = convert.frame_msg(frame, Header(), self._clients.capture_id)
@@ -125,4 +126,8 @@ class RemotePlanner:
             reachable=[] if reachable is None else reachable.tolist(),
             travel_s=convert.doubles(travel_s),
         )
+        self._missing = np.reshape(reply.missing, (-1, 4))
         return convert.decision_from(reply.decision)
+
+    def missing_surface(self) -> tuple[FloatArray, FloatArray]:
+        return self._missing[:, :3], self._missing[:, 3]

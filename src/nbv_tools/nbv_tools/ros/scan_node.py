@@ -22,7 +22,7 @@ from nbv_robot.driving import DriveLimits
 from nbv_robot.faults import Fault, RobotError
 from nbv_robot.settings import Settings
 from nbv_robot.workspace import Site
-from nbv_tools.record import SCAN_FILE, ScanRecord, ScanSettings
+from nbv_tools.record import SCAN_FILE, ScanRecord, ScanSettings, default_view_count
 from nbv_tools.ros.remote import Clients, RemotePlanner, RemoteRobot
 from nbv_tools.scanning import refuse_existing_scan, scan_to_folder
 
@@ -33,17 +33,21 @@ class ScanNodeSettings(Settings):
     world_frame: str = "odom"
     mobile: bool = True
     circuit: CircuitName = "adaptive"
-    circle_radius: float = Field(CIRCLE_RADIUS_M, gt=0)
+    circle_radius: float = Field(default=CIRCLE_RADIUS_M, gt=0)
     center: tuple[float, float, float] | None = None  # by default, above what the laser finds
     center_height: float = 0.6
-    diagonal: float = Field(0.45, gt=0)
-    support_radius: float | None = Field(None, gt=0)  # at least; the laser may find it wider
+    diagonal: float = Field(default=0.45, gt=0)
+    support_radius: float | None = Field(
+        default=None, gt=0
+    )  # at least; the laser may find it wider
     confirm_moves: bool = False
     check_at_start: bool = True
-    timeout: float = Field(10.0, gt=0)
+    timeout: float = Field(default=10.0, gt=0)
 
 
 class ScanNode(NbvNode):
+    needs_clock = False
+
     def __init__(self, **options: Any) -> None:
         super().__init__("nbv_scan", **options)
         self._settings, self._limits = self.settings(ScanNodeSettings), self.settings(DriveLimits)
@@ -105,17 +109,17 @@ class ScanNode(NbvNode):
         robot = RemoteRobot(self._remote, job.cancel, announce)
         site = self._site(robot, goal, before)
         planner = RemotePlanner(self._remote, job.cancel, site.region)
-        mobile, circuit = self._settings.mobile, self._settings.circuit
+        circuit = self._settings.circuit if self._settings.mobile else None
         rig: Rig = FixedArm(robot, site)
-        if mobile:
+        if circuit:
             rig = Circuit(robot, site, circuit, self._settings.circle_radius, self._limits)
         settings = ScanSettings(
             object=Path(self._settings.object).stem,
             rig="ros",
-            circuit=circuit if mobile else None,
+            circuit=circuit,
             method=planner.method,
             seed=planner.seed,
-            views=goal.views or None,
+            views=goal.views or default_view_count(planner.method, circuit),
         )
         record = scan_to_folder(
             rig,
@@ -143,7 +147,7 @@ class ScanNode(NbvNode):
             if region is None:
                 raise InputError("a fixed arm has no laser: give the goal's region, or set center")
             return Site(region, settings.support_radius or 0.0)
-        support = robot.find_support(region and region.center)
+        support = robot.find_support(region.center if region else None)
         if before and not support.radius:
             raise RobotError(
                 Fault.NO_OBJECT,

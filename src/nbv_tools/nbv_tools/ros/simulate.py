@@ -33,7 +33,8 @@ class Referee(Node):
 
     def __init__(self, **options: Any) -> None:
         super().__init__("nbv_referee", **options)
-        self._truth, self._goal = SimTruth(), np.eye(4)
+        self._truth = SimTruth()
+        self._goal: FloatArray = np.eye(4)
         self._true_poses: dict[float, FloatArray] = {}
         self._goals: dict[float, FloatArray] = {}
         self.create_subscription(SimTruth, "nbv_gazebo/truth", self._on_truth, 50)
@@ -51,7 +52,9 @@ class Referee(Node):
             "max_tilt_deg": math.degrees(self._truth.max_tilt),
             "simulated_s": seconds(self._truth.header.stamp),
             "arrival_mm": [1000 * math.dist(a[:3, 3], b[:3, 3]) for a, b in pairs],
-            "arrival_deg": [math.degrees(math.acos(min(a[:3, 2] @ b[:3, 2], 1))) for a, b in pairs],
+            "arrival_deg": [
+                math.degrees(math.acos(min(float(a[:3, 2] @ b[:3, 2]), 1))) for a, b in pairs
+            ],
             "true_poses": [pose.tolist() for pose, _ in pairs],
         }
 
@@ -107,13 +110,14 @@ def simulate(
             executor.spin_once(0.2)
     if signals or ended != "start_scan" or processes.running[ended].returncode:
         raise typer.Exit(1)
-    verdict = referee.verdict() | {"wall_s": time.monotonic() - started}
+    verdict = referee.verdict()
+    verdict["wall_s"] = time.monotonic() - started
     with atomic_path(out / "gazebo.json") as draft:
         draft.write_text(json.dumps(verdict))
+    mm, degrees = (max(verdict[key], default=math.nan) for key in ("arrival_mm", "arrival_deg"))
     print(
-        f"{len(verdict['contacts'])} contacts, tilt at most {verdict['max_tilt_deg']:.2f}°, camera "
-        f"within {max(verdict['arrival_mm'], default=math.nan):.1f} mm and "
-        f"{max(verdict['arrival_deg'], default=math.nan):.2f}° of its goals, {verdict['wall_s']:.0f} s"
+        f"{len(verdict['contacts'])} contacts, tilt at most {verdict['max_tilt_deg']:.2f}°, "
+        f"camera within {mm:.1f} mm and {degrees:.2f}° of its goals, {verdict['wall_s']:.0f} s"
     )
     raise typer.Exit(int(bool(verdict["contacts"] or verdict["tipped"])))
 

@@ -18,13 +18,13 @@ _SAVING_S = 60.0
 
 class Goal(Settings):
     out: str = ""
-    views: int = Field(0, ge=0, le=1000)
+    views: int = Field(default=0, ge=0, le=1000)
     resume: bool = False
     overwrite: bool = False
 
 
 class StartScan(NbvNode):
-    is_vital = False
+    is_vital = needs_clock = False
 
     def __init__(self, **options: Any) -> None:
         super().__init__("nbv_start_scan", **options)
