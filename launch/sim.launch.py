@@ -31,7 +31,7 @@ def nodes(context: LaunchContext) -> list[Any]:
     actions = [node(context, "nbv_sim", "gazebo", parameters, on_exit=Shutdown())]
     run = argument(context, "run")
     if run != "hardware":
-        actions += shared["stack"](context, parameters, publish_tf=True)
+        actions += shared["stack"](context, parameters, publish_tf=True, on_exit=Shutdown())
     if run in ("scan", "scan_and_exit"):
         ending = Shutdown() if run == "scan_and_exit" else None
         actions.append(node(context, "nbv_tools", "start_scan", parameters, on_exit=ending))

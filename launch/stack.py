@@ -81,22 +81,28 @@ def node(
     )
 
 
-def stack(context: LaunchContext, parameters: dict[str, Any], publish_tf: bool) -> list[Node]:
+def stack(
+    context: LaunchContext, parameters: dict[str, Any], publish_tf: bool, **options: Any
+) -> list[Node]:
     robot = Description(**{k: v for k, v in parameters.items() if k in Description.model_fields})
+    packages = {
+        "planner": "nbv_planner",
+        "arm": "nbv_robot",
+        "camera": "nbv_robot",
+        "scan": "nbv_tools",
+    }
+    if robot.mobile:
+        packages["base"] = "nbv_robot"
     nodes = [
-        node(context, "nbv_planner", "planner", parameters),
-        node(context, "nbv_robot", "arm", parameters),
-        node(context, "nbv_robot", "camera", parameters),
-        node(context, "nbv_tools", "scan", parameters),
+        node(context, package, name, parameters, **options) for name, package in packages.items()
     ]
     clock = {"use_sim_time": parameters.get("use_sim_time", False)}
-    if robot.mobile:
-        nodes.append(node(context, "nbv_robot", "base", parameters))
     if publish_tf:
         model = {"robot_description": robot.urdf_xml(), **clock}
         joints = parameters.get("joint_states_topic", "joint_states")
+        name = "robot_state_publisher"
         remap = ["--ros-args", "-r", f"joint_states:={joints}"]
-        nodes.append(node(context, *["robot_state_publisher"] * 2, model, arguments=remap))
+        nodes.append(node(context, name, name, model, arguments=remap))
     if argument(context, "rviz") == "true":
         view = [
             "-d",

@@ -13,7 +13,7 @@ from nbv_planner.ros.node import NbvNode
 from nbv_planner.ros.status import StatusError, raise_for
 
 _STOP_WAIT_S = 3.0
-_DEAD_AFTER_S = 8.0  # MoveIt's planning holds the interpreter for up to 5 s
+_DEAD_AFTER_S = 15.0  # MoveIt holds the interpreter while it plans, for 5 s and more
 
 
 def _await(

@@ -1,5 +1,7 @@
 """nbv_arm: says which views are in reach, and takes the camera to one."""
 
+import math
+import time
 from importlib.util import find_spec
 from pathlib import Path
 from threading import Event, Lock
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
 
 STOWED_RAD = 0.05
 FAILURES_IN_A_ROW = 3
+_BACKLOG_S = 0.1  # joint states that queued up during planning are old
 
 
 class ArmSettings(Settings):
@@ -145,10 +148,12 @@ class ArmNode(NbvNode):
 
     def _await_arrival(self, trajectory: Trajectory, tolerance: float, cancel: Event) -> None:
         """Believe the joint states, not the controller; time is that of their stamps."""
-        end = self._state.joints.samples()[-1].stamp + trajectory.duration
+        sent, end = time.monotonic(), math.inf
         while True:
             self.pause(cancel)
             sample = self._state.joints.require(self._graph.timeout, cancel)
+            if end == math.inf and sample.heard > sent + _BACKLOG_S:
+                end = sample.stamp + trajectory.duration - _BACKLOG_S
             miss = np.abs(self._state.positions(sample.message) - trajectory.positions[-1])
             if sample.stamp >= end and miss.max() <= tolerance:
                 return
