@@ -32,7 +32,7 @@ GREY = (128, 128, 128)
 
 
 def planned_frames(mesh, seed):
-    """Ten noisy frames with exact poses, as `rear-side` chooses them."""
+    """Ten frames with noise, edge phantoms and exact poses, as `rear-side` chooses them."""
     rig, steps = FreeRig(mesh, noise=NOISE, seed=seed), []
     planner = nbv.Planner(nbv.ViewSpace.sphere(rig.region), "rear-side", seed)
     run_scan(rig, planner, view_count=10, on_view=steps.append)
@@ -64,6 +64,8 @@ def poses(mesh, seed):
     from_exact, from_off = reconstruct(exact, region), reconstruct(off, region)
     fit = surface.alignment(from_off.cloud.points)
     fitted = transform_points(fit, from_off.cloud.points)
+    covered = coverage(truth, fitted)
+    ideal = np.vstack([DepthCamera().render(mesh, f.T_world_camera).world_points() for f in exact])
     kept = np.array_equal(from_exact.poses, [frame.T_world_camera for frame in exact])
     return {
         "exact poses: stitched by pose alone, mm": error_mm(stitched_exact),
@@ -76,12 +78,9 @@ def poses(mesh, seed):
         "poses off: mesh after that fit, mm": error_mm(
             transform_points(fit, from_off.surface.vertices)
         ),
-        "coverage lost to pose error, points": coverage(truth, from_exact.cloud.points)
-        - coverage(truth, fitted),
-        "coverage lost against every raw reading at exact poses, points": coverage(
-            truth, stitched_exact
-        )
-        - coverage(truth, fitted),
+        "poses off: coverage stitched by pose alone, %": coverage(truth, stitched_off),
+        "poses off: coverage after that fit, %": covered,
+        "coverage lost against noise-free frames, points": coverage(truth, ideal) - covered,
     }
 
 

@@ -17,7 +17,7 @@ from nbv_tools.record import SCAN_FILE, ScanRecord
 from nbv_tools.scanning import saved_frames
 from nbv_tools.simulated import scan_in_simulator
 
-VIEWS = 10
+VIEWS = 5
 
 
 def start(out):

@@ -16,12 +16,14 @@ from nbv_planner.geometry import invert_pose, transform_points
 from nbv_planner.perception.cleaning import Observation
 from nbv_planner.region import Region
 
+_ANCHOR_POINTS = 9
 # Lengths in voxels.
 _BLOCK = 8
 _TRUNCATION = 5.0  # less leaves holes where the surface is seen at a slant
 _BAND = 3.0  # only voxels this close to a point are kept
+_THIN = 2.5
 _FARTHEST_FROM_CLOUD = 0.6
-_PULL = 0.8  # of the way, so that the two sides of a leaf stay apart
+_HALF_THICKNESS = 0.2  # so that the two sides of a leaf stay apart
 _SOLID = 0.2  # how far below zero; the TSDF runs from -1 inside to 1 outside
 
 
@@ -40,11 +42,14 @@ def fuse_surface(
     distances, nearest = tree.query(vertices, distance_upper_bound=reach)
     nearest = np.minimum(nearest, len(cloud.points) - 1)
     slack = _FARTHEST_FROM_CLOUD * voxel
-    anchors = cloud.points[nearest]
+    # The nearest point to a swollen surface is the noisiest; the mean around it is not.
+    _, around = tree.query(cloud.points, range(1, min(_ANCHOR_POINTS, tree.n) + 1))
+    anchors = cloud.points[around].mean(axis=1)[nearest]
     normals = cloud.normals[nearest]
     heights = np.where(distances < reach, np.einsum("ij,ij->i", vertices - anchors, normals), 0)
+    swelling = heights - np.clip(heights, -_HALF_THICKNESS * voxel, _HALF_THICKNESS * voxel)
     # Smoothed, the pull takes out the swelling without bringing back the cloud's noise.
-    offsets = vertices - _PULL * smoothed(heights[:, None] * normals, faces) - anchors
+    offsets = vertices - smoothed(swelling[:, None] * normals, faces) - anchors
     lengths = np.linalg.norm(offsets, axis=1, keepdims=True)
     vertices = anchors + offsets * slack / np.maximum(lengths, slack)
     surface = Surface.on_cloud(vertices, faces, cloud, nearest)
@@ -83,7 +88,7 @@ def _zero_level(
             depth_max=np.inf,
             trunc_voxel_multiplier=_TRUNCATION,
         )
-    thin = _seen_from_behind(cloud, observations, _TRUNCATION * voxel)
+    thin = _seen_from_behind(cloud, observations, _THIN * voxel)
     _restore_sheets(grid, voxel_points[thin], cloud.normals[thin])
     mesh = grid.extract_triangle_mesh(weight_threshold=0.5)  # one view is enough
     vertices, faces = mesh.vertex.positions.numpy(), mesh.triangle.indices.numpy()
