@@ -23,7 +23,7 @@ _TRUNCATION = 5.0  # less leaves holes where the surface is seen at a slant
 _BAND = 3.0  # only voxels this close to a point are kept
 _THIN = 2.5
 _FARTHEST_FROM_CLOUD = 0.6
-_HALF_THICKNESS = 0.2  # so that the two sides of a leaf stay apart
+_HALF_THICKNESS = 0.3  # so that the two sides of a leaf stay apart
 _SOLID = 0.2  # how far below zero; the TSDF runs from -1 inside to 1 outside
 
 

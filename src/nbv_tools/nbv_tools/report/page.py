@@ -17,7 +17,7 @@ from nbv_tools.record import ScanRecord, StepRecord
 from nbv_tools.report import wording
 
 # With Plotly's 5 MB, these keep the page under 10 MB.
-_MOST_TRIANGLES = 130_000
+_MOST_TRIANGLES = 170_000
 _MOST_MISSING_POINTS = 12_000
 _POSITION_STEPS = 30_000  # to the diagonal
 
@@ -102,9 +102,12 @@ def _mesh_data(surface: Surface, region: Region) -> dict[str, Any]:
 def _simplified(surface: Surface, voxel: float) -> Surface:
     """Vertices merged on ever coarser grids until few enough faces are left."""
     coarse, cell = surface, voxel
+    a, b, c = (surface.vertices[corner] for corner in surface.faces.T)
+    facing = np.repeat(np.cross(b - a, c - a) @ (0.3, 0.2, 1.0), 3)
+    side = np.bincount(surface.faces.ravel(), facing) > 0  # a leaf's two sides must not merge
     while len(coarse.faces) > _MOST_TRIANGLES:
         cells = ((surface.vertices - surface.vertices.min(axis=0)) / cell).astype(np.int64)
-        keys = np.ravel_multi_index(tuple(cells.T), cells.max(axis=0) + 1)
+        keys = 2 * np.ravel_multi_index(tuple(cells.T), cells.max(axis=0) + 1) + side
         _, first, group = np.unique(keys, return_index=True, return_inverse=True)
         sums = np.column_stack([np.bincount(group, axis) for axis in surface.vertices.T])
         faces = group[surface.faces]

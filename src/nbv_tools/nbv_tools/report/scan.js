@@ -103,7 +103,8 @@ function drawScene(view) {
   }
   const reach = 1.15 * Math.max(0.7, ...data.eyes.concat(data.candidates).flat().map(Math.abs));
   const axis = { visible: false, range: [-reach, reach] };
-  const away = shown("cameras") ? 1.0 : 0.55 / reach;
+  const narrowness = Math.max(1, (1.15 * byId("scene").clientHeight) / byId("scene").clientWidth);
+  const away = shown("cameras") ? narrowness : 0.55 / reach;
   // Look from beside the cameras' mean direction, which is the side that was seen.
   const sum = (index) => data.eyes.reduce((total, eye) => total + eye[index], 0);
   const oneSided = Math.hypot(sum(0), sum(1)) > 0.5 * viewCount;
