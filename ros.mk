@@ -6,7 +6,7 @@ ALONE := $(shell unshare -rn ip link set lo up 2>/dev/null && \
 COLCON := $(ROS) env -C ros2_ws python -m colcon --log-level error
 SIM_ARGS ?=
 
-.PHONY: ros sim test-ros
+.PHONY: ros colcon-build sim test-ros
 
 .venv-ros/.installed: requirements/ros.txt tools/install_ros.sh | setup
 	tools/install_system.sh build
@@ -17,7 +17,10 @@ SIM_ARGS ?=
 	.venv-ros/bin/python tools/install_gazebo.py .gazebo
 	touch $@
 
-ros: setup .venv-ros/.installed .gazebo/.installed
+ros: .venv-ros/.installed
+	$(MAKE) --jobs 2 --no-print-directory .gazebo/.installed colcon-build
+
+colcon-build: .venv-ros/.installed
 	$(COLCON) build --merge-install --cmake-args -DNBV_QUICK_BUILD=ON -Wno-dev --no-warn-unused-cli
 
 sim: ros  ## A whole scan in Gazebo, into out/sim
@@ -25,4 +28,5 @@ sim: ros  ## A whole scan in Gazebo, into out/sim
 
 test-ros: ros  ## The tests that need ROS, with a short scan in Gazebo
 	$(ALONE) $(COLCON) test --merge-install --executor sequential --return-code-on-test-failure \
-		--event-handlers console_direct+ --pytest-args -q -o 'python_files=test_ros_*.py'
+		--event-handlers console_direct+ --pytest-args -q --numprocesses 3 --dist loadfile \
+		-o 'python_files=test_ros_*.py'

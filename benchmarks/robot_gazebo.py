@@ -21,9 +21,9 @@ from nbv_tools.record import SCAN_FILE, ScanRecord
 from nbv_tools.simulated import scan_in_simulator, settings_for
 
 
-def gazebo_scan(out: Path, name: str, seed: int, faults: bool, speed: float) -> dict | None:
+def gazebo_scan(out: Path, name: str, seed: int, faults: bool) -> dict | None:
     if not (out / "gazebo.json").exists():
-        options = ["--out", out, "--object", name, f"--seed={seed}", f"--speed={speed}"]
+        options = ["--out", out, "--object", name, f"--seed={seed}"]
         options += ["--overwrite", *(["--noise", "--drift"] if faults else [])]
         subprocess.run([sys.executable, "-m", "nbv_tools.ros.simulate", *options], check=False)
     if not (out / "gazebo.json").exists():
@@ -44,14 +44,14 @@ def embedded_coverage(out: Path, name: str, seed: int) -> list[float]:
     return ScanRecord.read(out / SCAN_FILE).coverage
 
 
-def main(out: Path = Path("out/gazebo"), scans: int = 10, faults: bool = False, speed: float = 2.0):
+def main(out: Path = Path("out/gazebo"), scans: int = 10, faults: bool = False):
     """With --faults, Gazebo adds depth noise, odometry drift and hand-eye error."""
     rows = []
     for seed in range(scans):
         name = BUILT_IN[seed % len(BUILT_IN)]
         embedded = embedded_coverage(out / f"{name}-{seed}-embedded", name, seed)
         folder = out / f"{name}-{seed}-{'faults' if faults else 'clean'}"
-        if (scan := gazebo_scan(folder, name, seed, faults, speed)) is None:
+        if (scan := gazebo_scan(folder, name, seed, faults)) is None:
             rows.append(f"| {name} {seed} | did not finish |")
             continue
         ours, theirs = (100 * coverage[-1] for coverage in (scan["coverage"], embedded))

@@ -12,7 +12,6 @@ RUN apt-get update \
  && rosdep install --yes --rosdistro jazzy --ignore-src --from-paths src launch \
  && rm -rf /var/lib/apt/lists/*
 
-# The nodes run in the interpreter that builds them, so colcon must run from the venv with torch.
 RUN python3 -m venv --system-site-packages /opt/nbv \
  && /opt/nbv/bin/pip install --no-cache-dir --editable . --requirement requirements/ros-apt.txt
 ENV PATH=/opt/nbv/bin:$PATH

@@ -17,7 +17,7 @@ SHORTCUTS = shared["SHORTCUTS"] | {
     "noise": "true for a RealSense's depth noise",
     "drift": "true for odometry drift and hand-eye error",
     "gui": "true for Gazebo's window",
-    "speed": "Times real time",
+    "real_time_factor": "How much faster than real time Gazebo may run",
     "resume": "true to carry on with the scan in `out`",
     "overwrite": "true to replace the scan in `out`",
 }

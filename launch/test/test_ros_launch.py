@@ -87,9 +87,7 @@ def test_real_launch_in_a_namespace_waits_for_a_goal_and_then_scans(tmp_path):
     (tmp_path / "slow.yaml").write_text("/**: {ros__parameters: {timeout: 60.0}}")
     real = ("use_sim_time:=true", "ballast_kg:=4.5", f"params_file:={tmp_path / 'slow.yaml'}")
     with (
-        launched(
-            tmp_path / "gazebo", "sim.launch.py", "run:=hardware", "namespace:=robot1", "speed:=3"
-        ),
+        launched(tmp_path / "gazebo", "sim.launch.py", "run:=hardware", "namespace:=robot1"),
         launched(tmp_path / "log", "real.launch.py", "namespace:=robot1", *real) as wait_for,
     ):
         wait_for("ready: topics, TF, clocks and the controller are alive")

@@ -7,6 +7,7 @@
   <license>Apache-2.0</license>
 
   <!-- Python libraries come from pyproject.toml, into a venv: see docs/real-robot.md. -->
+  <exec_depend>builtin_interfaces</exec_depend>
   <exec_depend>control_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>gz_msgs_vendor</exec_depend>
@@ -20,6 +21,7 @@
   <exec_depend>rclpy</exec_depend>
   <exec_depend>rosgraph_msgs</exec_depend>
   <exec_depend>sensor_msgs</exec_depend>
+  <exec_depend>std_msgs</exec_depend>
   <exec_depend>tf2_ros_py</exec_depend>
   <exec_depend>trajectory_msgs</exec_depend>
   <test_depend>python3-pytest</test_depend>

@@ -27,9 +27,7 @@ class ArmLimits(Settings):
     joint_speed: float = Field(default=1.5, gt=0)
     joint_acceleration: float = Field(default=3.0, gt=0)
     clearance: float = Field(default=0.03, ge=0)  # from the floor, the support and the region
-    tipping_margin: float = Field(
-        default=0.02, ge=0
-    )  # of the centre of mass, inside the ground contacts
+    tipping_margin: float = Field(default=0.02, ge=0)  # of the centre of mass
     speed_scale: float = Field(default=1.0, gt=0, le=1)
 
 

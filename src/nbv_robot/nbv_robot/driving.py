@@ -14,7 +14,7 @@ from nbv_robot.settings import Settings
 ON_CIRCLE_M = 0.04
 ARRIVED_M = 0.003
 ALIGNED_RAD = 0.015
-_OVERSHOOT_RAD = 0.1  # this far past a stop is at it, not a whole lap short of it
+_OVERSHOOT_RAD = 0.12  # this far past a stop is at it, not a whole lap short of it
 _CREEP_SPEED = 0.02
 _HEADING_GAIN = 4.0  # per second
 _BACK_TO_CIRCLE_GAIN = 6.0  # radians of heading per metre off the circle

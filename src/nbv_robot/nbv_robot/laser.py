@@ -15,9 +15,7 @@ _FEWEST_RETURNS = 3
 
 
 class LaserSettings(Settings):
-    body_radius: float = Field(
-        default=0.164, gt=0
-    )  # returns from inside it are the robot's own posts
+    body_radius: float = Field(default=0.164, gt=0)  # returns inside it are its own posts
     side_margin: float = Field(default=0.04, ge=0)
     stop_distance: float = Field(default=0.2, gt=0)  # ahead of the body
     search_range: float = Field(default=2.5, gt=0)

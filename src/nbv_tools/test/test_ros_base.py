@@ -1,4 +1,5 @@
 import math
+import signal
 import time
 
 import pytest
@@ -99,6 +100,16 @@ def test_a_cancel_stops_the_base(graph):
     until(lambda: is_driving(robot))
     running.cancelling.set()
     assert running.result().status.name == "CANCELLED"
+    until(lambda: robot.commands[-1][1] == (0, 0))
+
+
+def test_ctrl_c_stops_the_base(graph):
+    robot = graph.hardware(start=CIRCLE.stop(0.0))
+    base = graph.spawn("base", speed=0.2)
+    running = drive(graph, -5.0)
+    until(lambda: is_driving(robot))
+    base.send_signal(signal.SIGINT)
+    assert base.wait(60) == 0 and running.result().status.name == "CANCELLED"
     until(lambda: robot.commands[-1][1] == (0, 0))
 
 

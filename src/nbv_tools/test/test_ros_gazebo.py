@@ -44,7 +44,7 @@ def is_running(pid):
 
 
 def test_a_short_scan_touches_nothing_and_sees_what_a_ray_caster_sees(tmp_path):
-    assert simulate(tmp_path, "--views", "2", "--speed", "3").wait(600) == 0
+    assert simulate(tmp_path, "--views", "2").wait(600) == 0
     verdict = json.loads((tmp_path / "gazebo.json").read_text())
     assert verdict["contacts"] == [] and not verdict["tipped"]
     assert len(verdict["arrival_mm"]) == 2
@@ -81,7 +81,7 @@ def test_the_base_stops_when_its_node_is_killed_and_a_collision_is_noticed():
         track, truths = [], []
         graph.client.create_subscription(Odometry, "odom", track.append, qos_profile_sensor_data)
         graph.client.create_subscription(SimTruth, "nbv_gazebo/truth", truths.append, 10)
-        graph.spawn("gazebo", speed=1.0, color=False, object="mug")
+        graph.spawn("gazebo", real_time_factor=1.0, color=False, object="mug")
         base = graph.spawn(
             "base", use_sim_time=True, timeout=60.0, speed=0.1, turn_rate=1.0, acceleration=0.4
         )

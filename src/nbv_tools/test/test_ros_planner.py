@@ -1,8 +1,12 @@
+import subprocess
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 pytest.importorskip("nbv_msgs", reason="needs ROS 2 and a built nbv_msgs: run `make test-ros`")
 
+from ament_index_python import get_package_prefix
 from geometry_msgs.msg import PoseStamped
 from nbv_msgs.msg import PosedFrame
 from nbv_msgs.srv import AddFrame, NextBestView, ResetPlanner
@@ -92,3 +96,12 @@ def test_bad_requests_and_parameters_are_named(graph):
     }.items():
         with pytest.raises(nbv.InputError, match=words):
             graph.start("planner", **parameters)
+
+
+def test_the_installed_node_runs_in_the_active_venv_whichever_python_built_it():
+    script = Path(get_package_prefix("nbv_planner"), "lib", "nbv_planner", "planner")
+    assert script.read_text().startswith("#!/usr/bin/env python3")
+    run = subprocess.run(
+        [script, "--ros-args", "-p", "method:=guess"], capture_output=True, text=True
+    )
+    assert run.returncode == 1 and "guess" in run.stderr and "Traceback" not in run.stderr

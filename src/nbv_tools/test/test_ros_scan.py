@@ -79,12 +79,17 @@ def test_nothing_moves_unconfirmed_and_cancelling_twice_before_a_frame_is_clean(
     assert "stowing" in phases and not robot.commands and not robot.trajectories
 
 
-def test_a_cancel_in_mid_move_holds_the_arm_where_it_is(graph, tmp_path):
+@pytest.mark.parametrize("by", ["cancel", "ctrl-c"])
+def test_stopping_in_mid_move_holds_the_arm_where_it_is(graph, tmp_path, by):
     robot = graph.hardware(mobile=False)
-    graph.start(*ARM_ONLY, speed_scale=0.03)
+    graph.start("planner", "camera", "scan")
+    arm = graph.spawn("arm", speed_scale=0.03, motion_planner="auto")
     running = graph.scan(tmp_path)
     (_, planned), *_ = until(lambda: robot.trajectories)
-    running.cancelling.set()
+    if by == "cancel":
+        running.cancelling.set()
+    else:
+        arm.send_signal(signal.SIGINT)
     assert running.result().status.name == "CANCELLED"
     until(lambda: len(robot.trajectories) == 2)
     (held,) = robot.trajectories[-1][1].positions

@@ -23,9 +23,7 @@ class Description(Settings):
     camera_link: str = "camera_depth_optical_frame"
     stow_state: str = "stow"  # the SRDF's group state in which the base may drive
     mobile: bool = True
-    ground_contacts: tuple[float, ...] = Field(
-        default=WHEELS_AND_CASTERS, min_length=6
-    )  # x, y, x, y, …
+    ground_contacts: tuple[float, ...] = Field(default=WHEELS_AND_CASTERS, min_length=6)  # x, y, …
     # Of the reference robot only:
     ballast_kg: float = Field(default=0.0, ge=0, le=5)
     hand_eye: tuple[float, float, float, float, float, float] = Field(

@@ -30,6 +30,7 @@ from nbv_robot.settings import Settings
 LOST_AFTER_S = 0.3  # without odometry or a node's heartbeat, on the wall clock
 OLDEST_SCAN_S = 0.6  # behind the odometry
 STALL_S = 2.0
+AT_REST_S = 0.2
 _SCANS_TO_FIND = 3
 
 
@@ -107,6 +108,13 @@ class BaseNode(NbvNode):
             self._follow(Driver(circle, job.goal.azimuth, self._limits, self._pose()), job)
         finally:
             self._command(Velocity())
+        # The arm aims from where the base has come to rest.
+        if not self.wait_for(self._has_stopped, self._graph.timeout, job.cancel):
+            raise RobotError(Fault.NOT_STILL, "the base was told to stop, but odometry still moves")
+
+    def _has_stopped(self) -> bool:
+        latest = self._state.odometry.samples()[-1].stamp
+        return self._state.was_still(latest - AT_REST_S, latest)
 
     def _follow(self, driver: Driver, job: Job) -> None:
         """One command for each odometry message, so that none is sent blind."""

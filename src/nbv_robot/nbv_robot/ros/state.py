@@ -27,9 +27,7 @@ class GraphSettings(Settings):
     pose_source: Literal["tf", "urdf"] = "tf"
     joint_states_topic: str = "joint_states"
     odom_topic: str = "odom"
-    timeout: float = Field(
-        default=10.0, gt=0
-    )  # on the wall clock, for anything that has gone silent
+    timeout: float = Field(default=10.0, gt=0)  # wall seconds, for whatever is silent
     max_clock_offset: float = Field(default=2.0, gt=0)
 
 

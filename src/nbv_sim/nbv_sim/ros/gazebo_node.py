@@ -42,9 +42,7 @@ class GazeboSettings(Settings):
     drift: bool = False
     color: bool = True
     gui: bool = False
-    speed: float = Field(
-        default=2.0, gt=0, le=5
-    )  # times real time; faster starves the control loops
+    real_time_factor: float = Field(default=3.0, gt=0, le=5)  # more starves the control loops
 
 
 class GazeboNode(NbvNode):
@@ -76,7 +74,7 @@ class GazeboNode(NbvNode):
         self._color = self.create_publisher(Image, "camera/camera/color/image_raw", 2)
         self._truth = self.create_publisher(SimTruth, "~/truth", 10)
         self._trigger = self._gazebo.advertise("/trigger", "boolean.Boolean")
-        state_rate = round(STATE_RATE_HZ * settings.speed)
+        state_rate = round(STATE_RATE_HZ * settings.real_time_factor)
         self._gazebo.subscribe("/joints", "model.Model", self._on_state, state_rate)
         self._gazebo.subscribe("/depth", "image.Image", self._on_depth)
         self._gazebo.subscribe("/color", "image.Image", self._on_color)
@@ -86,7 +84,7 @@ class GazeboNode(NbvNode):
             Path(self._folder.name),
             scene,
             self._T_nominal_camera,
-            settings.speed,
+            settings.real_time_factor,
             settings.color,
             settings.gui,
         )

@@ -37,9 +37,7 @@ class ScanNodeSettings(Settings):
     center: tuple[float, float, float] | None = None  # by default, above what the laser finds
     center_height: float = 0.6
     diagonal: float = Field(default=0.45, gt=0)
-    support_radius: float | None = Field(
-        default=None, gt=0
-    )  # at least; the laser may find it wider
+    support_radius: float | None = Field(default=None, gt=0)  # the laser may widen it
     confirm_moves: bool = False
     check_at_start: bool = True
     timeout: float = Field(default=10.0, gt=0)

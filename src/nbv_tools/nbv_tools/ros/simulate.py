@@ -80,7 +80,7 @@ def simulate(
     noise: bool = False,
     drift: bool = False,
     gui: bool = False,
-    speed: Annotated[float, typer.Option(help="Times real time.")] = 2.0,
+    real_time_factor: float = 3.0,
     overwrite: bool = False,
     resume: bool = False,
 ) -> None:
@@ -96,7 +96,7 @@ def simulate(
         **WITHOUT_FULL_ROS,
         **{"object": subject, "seed": seed, "noise": noise, "drift": drift, "gui": gui},
         **{"out": str(out.resolve()), "views": views, "overwrite": overwrite, "resume": resume},
-        **{"method": method, "circuit": circuit, "speed": speed},
+        **{"method": method, "circuit": circuit, "real_time_factor": real_time_factor},
     }
     signals: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM):
