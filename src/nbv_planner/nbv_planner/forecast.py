@@ -6,6 +6,8 @@ import numpy as np
 
 from nbv_planner.arrays import BoolArray, FloatArray
 
+LOOK_AHEAD_VIEWS = 8
+LOOK_AHEAD_WEIGHT = 0.7  # set on the validation split
 LONGEST_PLAN = 6
 GOOD_ENOUGH = 0.7  # of the way from the worst open score to the best
 SWAP_LOSS = 0.1  # of a planned view's gain, given up for a view that is nearer
@@ -31,6 +33,13 @@ class Forecast:
         """(N,) gains once these views are taken, if views of one cell see the same part of it."""
         seen = self.by_cell[taken].max(axis=0, initial=0)
         return np.maximum(self.by_cell - seen, 0).sum(axis=1)
+
+    def gains_two_ahead(self) -> FloatArray:
+        """(N,) gains; the best few also count some of what the view after them could then add."""
+        scores = self.gains
+        for view in np.argsort(-scores)[: min(LOOK_AHEAD_VIEWS, np.count_nonzero(scores))]:
+            scores[view] += LOOK_AHEAD_WEIGHT * self.gains_after([view]).max()
+        return scores
 
     def plan(self, least_gain: float) -> list[int]:
         """A greedy set of views, each adding at least `least_gain` to those before it."""

@@ -10,9 +10,6 @@ from nbv_planner.scorers.base import Scorer, Situation
 from nbv_planner.scorers.volumetric import RearSide
 from nbv_planner.uncertainty import Uncertainty, exclusion_changes
 
-# The refused network's say in the blend; set on the validation split.
-NETWORK_SHARE = {"visibility-net": 0.15, "rear-side": 0.5}
-
 
 class Gate:
     def __init__(self, scorer: Scorer, options: Options) -> None:
@@ -42,12 +39,11 @@ class Gate:
             # Most exclusions change nothing; among those, the network's order stands.
             return 1 - changes + 1e-6 * _relative(passes.mean(axis=0), situation.open)
         if forecast is None or self.fallback == "rear-side":
-            other = RearSide(situation.views, self._options).score(situation)
-        else:
-            other = forecast.gains
-        share = NETWORK_SHARE[self.fallback]
-        network = _relative(passes.mean(axis=0), situation.open)
-        return share * network + (1 - share) * _relative(other, situation.open)
+            rays = RearSide(situation.views, self._options).score(situation)
+            return _relative(passes.mean(axis=0), situation.open) + _relative(rays, situation.open)
+        # Looking ahead assumes that the same views will be open next time.
+        all_open = (situation.open | situation.used).all()
+        return forecast.gains_two_ahead() if all_open else forecast.gains
 
 
 def _relative(scores: FloatArray, open_views: BoolArray) -> FloatArray:

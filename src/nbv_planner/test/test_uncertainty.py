@@ -53,6 +53,12 @@ def test_a_tour_starts_at_the_nearest_view_that_the_plan_needs():
     assert forecast.completeness == pytest.approx(0.599)
 
 
+def test_looking_ahead_prefers_two_halves_to_the_middle():
+    by_cell = np.array([[0.24, 0.25, 0, 0], [0, 0.25, 0.25, 0], [0, 0, 0.23, 0.25]])
+    forecast = Forecast(by_cell.sum(axis=1)[None], by_cell, by_cell.max(axis=0))
+    assert (forecast.gains.argmax(), forecast.gains_two_ahead().argmax()) == (1, 0)
+
+
 def test_without_a_forecast_a_poor_view_is_not_taken_for_being_near():
     scores, travel = np.array([1, 0.9, 0.1, 5]), np.array([9, 5, 1, 0])
     assert nearest_good_view(scores, OPEN, travel) == 1
