@@ -5,7 +5,6 @@ SHELL ["/bin/bash", "-o", "pipefail", "-c"]
 WORKDIR /nbv
 COPY . .
 
-# hadolint ignore=DL3008
 RUN apt-get update \
  && apt-get install --yes --no-install-recommends python3-venv libegl1 libgl1 libusb-1.0-0 \
  && rosdep update --rosdistro jazzy \
@@ -17,7 +16,6 @@ RUN python3 -m venv --system-site-packages /opt/nbv \
 ENV PATH=/opt/nbv/bin:$PATH
 
 WORKDIR /nbv/ros2_ws
-# hadolint ignore=SC1091
 RUN source /opt/ros/jazzy/setup.bash && python -m colcon build
 
 WORKDIR /scans

@@ -36,29 +36,46 @@ class Robot(Protocol):
     def capture(self) -> Frame: ...
 
 
-class FixedArm:
-    """Scans from one place."""
+class _ArmRig:
+    """The site grows as the region is corrected, perhaps round the arm itself. So the arm always
+    leaves by the site that it came in by."""
 
     def __init__(self, robot: Robot, site: Site) -> None:
-        self._robot, self._first_site = robot, site
-        self._site = site
-
-    def reachable(self, views: ViewSpace) -> Reach:
-        self._site = self._first_site.grown_to_hold(views.region)
-        seconds = self._robot.survey(self._site, views.poses, None).from_here_s
-        return Reach(np.isfinite(seconds), seconds)
-
-    def move(self, views: ViewSpace, view: int) -> None:
-        self._robot.aim(self._site, views.poses[view], None)
+        self._robot = robot
+        self._first_site = self._entered_site = self._site = site
 
     def capture(self) -> Frame:
         return self._robot.capture()
 
+    def _survey(self, views: ViewSpace, stops: FloatArray | None) -> Survey:
+        self._site = self._first_site.grown_to_hold(views.region)
+        return self._robot.survey(self._site, views.poses, stops)
+
+    def _aim(self, pose: FloatArray, stop: FloatArray | None) -> None:
+        if self._site != self._entered_site:
+            self._stow()
+        self._robot.aim(self._site, pose, stop)
+
+    def _stow(self) -> None:
+        self._robot.stow(self._entered_site)
+        self._entered_site = self._site
+
+
+class FixedArm(_ArmRig):
+    """Scans from one place."""
+
+    def reachable(self, views: ViewSpace) -> Reach:
+        seconds = self._survey(views, None).from_here_s
+        return Reach(np.isfinite(seconds), seconds)
+
+    def move(self, views: ViewSpace, view: int) -> None:
+        self._aim(views.poses[view], None)
+
     def finish(self) -> None:
-        self._robot.stow(self._site)
+        self._stow()
 
 
-class Circuit:
+class Circuit(_ArmRig):
     """One clockwise lap, which ends where it began. The arm is stowed whenever the base drives.
 
     `fixed` is the DB-NBV paper's circuit: ten stops, one view at each. `adaptive` offers every
@@ -75,7 +92,7 @@ class Circuit:
     ) -> None:
         if name not in STOP_COUNTS:
             raise InputError(f"unknown circuit {name!r}; choose {' or '.join(STOP_COUNTS)}")
-        self._robot, self._first_site, self._site = robot, site, site
+        super().__init__(robot, site)
         self._is_adaptive, self._limits = name == "adaptive", limits or DriveLimits()
         self._circle = Circle(*site.region.center[:2], radius)
         # Stops in step with the ring of views all have the same reach.
@@ -89,11 +106,10 @@ class Circuit:
         self._stop_of_view = np.empty(0, int)
 
     def reachable(self, views: ViewSpace) -> Reach:
-        self._site = self._first_site.grown_to_hold(views.region)
         ahead = np.arange(self._first_open, len(self._stops))
         if len(ahead) == 0:
             return Reach(np.zeros(len(views), bool))
-        survey = self._robot.survey(self._site, views.poses, self._stops[ahead])
+        survey = self._survey(views, self._stops[ahead])
         arcs = (ahead - (self._at or 0)) * self._step * self._circle.radius
         seconds = survey.to_stow_s + self._limits.drive_s(arcs)[:, None] + survey.from_stow_s
         if self._at == ahead[0]:
@@ -114,19 +130,16 @@ class Circuit:
         if stop < self._first_open:
             raise MoveError(f"view {view} is out of reach of every stop that is open")
         self._drive_to(stop)
-        self._robot.aim(self._site, views.poses[view], self._stops[stop])
+        self._aim(views.poses[view], self._stops[stop])
         self._first_open = stop if self._is_adaptive else stop + 1
 
-    def capture(self) -> Frame:
-        return self._robot.capture()
-
     def finish(self) -> None:
-        self._robot.stow(self._site)
+        self._stow()
         if self._at:
             self._drive_to(0)
 
     def _drive_to(self, stop: int) -> None:
         if stop != self._at:
-            self._robot.stow(self._site)
+            self._stow()
             self._robot.drive(self._circle, float(self._azimuths[stop]))
             self._at = self._first_open = stop

@@ -63,6 +63,16 @@ def test_a_fixed_arm_scans_from_one_place():
     assert 40 <= steps[0].open.sum() < 120
 
 
+def test_the_arm_gets_out_when_the_region_grows_round_it():
+    rig, views, _ = build_rig(build_object("mug"), "arm")
+    rig.move(views, 30 + 10)
+    grown = nbv.ViewSpace(nbv.Region(views.region.center, 0.78), views.poses)
+    rig.reachable(grown)
+    assert rig.robot.arm.collisions.touches(rig.robot.q)
+    rig.finish()
+    np.testing.assert_array_equal(rig.robot.q, rig.robot.arm.kinematics.stow)
+
+
 def test_frames_show_the_pedestal_and_carry_noise_and_drift_on_request():
     frames = []
     for faults in ({}, {"noise": REALSENSE, "drift": PoseDrift()}):

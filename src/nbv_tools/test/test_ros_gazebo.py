@@ -8,12 +8,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import trimesh
 
 pytest.importorskip("nbv_msgs", reason="needs ROS 2 and a built nbv_msgs: run `make test-ros`")
 pytestmark = pytest.mark.skipif(not shutil.which("gz"), reason="needs Gazebo")
 
+from geometry_msgs.msg import TwistStamped
 from nav_msgs.msg import Odometry
 from nbv_msgs.action import DriveToStop
+from nbv_msgs.msg import SimTruth
 from rclpy.qos import qos_profile_sensor_data
 from ros_graph import Graph, until
 
@@ -61,8 +64,9 @@ def test_a_short_scan_touches_nothing_and_sees_what_a_ray_caster_sees(tmp_path):
         assert np.ptp(frame.color[on_object]) > 40
 
 
-def test_ctrl_c_keeps_the_frames_and_leaves_no_process(tmp_path):
-    runner = simulate(tmp_path, "--no-base", "--method", "farthest", "--views", "30")
+def test_ctrl_c_keeps_the_frames_and_leaves_no_process(tmp_path, tmp_path_factory):
+    trimesh.creation.icosphere().export(ball := tmp_path_factory.mktemp("mesh") / "a ball.stl")
+    runner = simulate(tmp_path, "--no-base", "--object", ball, "--method", "farthest")
     until(lambda: (tmp_path / "scan.json").exists() or runner.poll() is not None)
     until(lambda: (tmp_path / "cameras.json").exists() and read_recording(tmp_path).frames)
     started = descendants(runner.pid)
@@ -74,14 +78,11 @@ def test_ctrl_c_keeps_the_frames_and_leaves_no_process(tmp_path):
 
 
 def test_the_base_stops_when_its_node_is_killed_and_a_collision_is_noticed():
-    from geometry_msgs.msg import TwistStamped
-    from nbv_msgs.msg import SimTruth
-
     with Graph() as graph:
         track, truths = [], []
         graph.client.create_subscription(Odometry, "odom", track.append, qos_profile_sensor_data)
         graph.client.create_subscription(SimTruth, "nbv_gazebo/truth", truths.append, 10)
-        graph.spawn("gazebo", real_time_factor=1.0, color=False, object="mug")
+        gazebo = graph.spawn("gazebo", real_time_factor=1.0, color=False, object="mug")
         base = graph.spawn(
             "base", use_sim_time=True, timeout=60.0, speed=0.1, turn_rate=1.0, acceleration=0.4
         )
@@ -99,3 +100,7 @@ def test_the_base_stops_when_its_node_is_killed_and_a_collision_is_noticed():
         command.twist.linear.x = 0.3
         until(lambda: ram.publish(command) or (truths and truths[-1].contacts))
         assert "pedestal" in truths[-1].contacts[0]
+
+        server = descendants(gazebo.pid)
+        gazebo.kill()
+        until(lambda: server and not any(is_running(pid) for pid in server))

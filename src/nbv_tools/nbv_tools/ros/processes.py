@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import subprocess
 import sys
 from collections.abc import Mapping
@@ -64,7 +63,7 @@ class Processes:
         simulator = [p for name, p in self.running.items() if name == "gazebo"]
         for group in ([p for p in self.running.values() if p not in simulator], simulator):
             for process in group:
-                process.send_signal(signal.SIGINT)
+                process.terminate()
             for process in group:
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(_EXIT_WAIT_S)
