@@ -16,6 +16,8 @@ ARRIVED_M = 0.003
 ALIGNED_RAD = 0.015
 _OVERSHOOT_RAD = 0.12  # this far past a stop is at it, not a whole lap short of it
 _CREEP_SPEED = 0.02
+_SWING_RAD = 0.08
+_SLOWEST_PACE = 0.2
 _HEADING_GAIN = 4.0  # per second
 _BACK_TO_CIRCLE_GAIN = 6.0  # radians of heading per metre off the circle
 
@@ -77,11 +79,15 @@ class Circle:
 
 
 class Driver:
-    """One drive to a stop: straight to the nearest point of the circle if off it, then round."""
+    """One drive to a stop: straight to the nearest point of the circle if off it, then round.
+
+    Late commands make the heading swing to and fro. Each swing slows the whole drive down.
+    """
 
     def __init__(self, circle: Circle, azimuth: float, limits: DriveLimits, pose: BasePose) -> None:
         self._circle, self._azimuth, self._limits = circle, azimuth, limits
         self._velocity = Velocity()
+        self._pace, self._last_swing = 1.0, 0.0
         self._phases = [self._face_along_circle, self._follow_circle]
         if abs(circle.distance_outside(pose)) > ON_CIRCLE_M:
             nearest = circle.azimuth_of(pose)
@@ -93,6 +99,7 @@ class Driver:
         """The velocity for the next `step_s`; None on arrival."""
         while self._phases and (wanted := self._phases[0](pose)) is None:
             self._phases.pop(0)
+            self._last_swing = 0.0
             self.halt()
         if not self._phases or wanted is None:
             return None
@@ -101,8 +108,8 @@ class Driver:
             limits.turn_rate * limits.speed_scale, abs(turn) + limits.turn_acceleration * step_s
         )
         self._velocity = Velocity(
-            min(wanted.forward, forward + limits.acceleration * step_s),
-            max(-fastest_turn, min(fastest_turn, wanted.turn)),
+            min(self._pace * wanted.forward, forward + limits.acceleration * step_s),
+            max(-fastest_turn, min(fastest_turn, self._pace * wanted.turn)),
         )
         return self._velocity
 
@@ -118,7 +125,7 @@ class Driver:
         ahead = math.dist(pose[:2], self._entry[:2]) * math.cos(bearing)
         if ahead < ARRIVED_M:
             return None
-        return Velocity(self._speed_for(ahead), _HEADING_GAIN * bearing if ahead > 0.03 else 0.0)
+        return Velocity(self._speed_for(ahead), self._steer(bearing) if ahead > 0.03 else 0.0)
 
     def _face_along_circle(self, pose: BasePose) -> Velocity | None:
         return self._turn_by(_wrapped(self._circle.azimuth_of(pose) - math.pi / 2 - pose.yaw))
@@ -130,10 +137,17 @@ class Driver:
             return None
         inwards = math.atan(_BACK_TO_CIRCLE_GAIN * self._circle.distance_outside(pose))
         heading_error = _wrapped(azimuth - math.pi / 2 - inwards - pose.yaw)
-        curve = -self._velocity.forward / self._circle.radius
+        curve = -self._velocity.forward / self._pace / self._circle.radius
         return Velocity(
-            self._speed_for(angle * self._circle.radius), curve + _HEADING_GAIN * heading_error
+            self._speed_for(angle * self._circle.radius), curve + self._steer(heading_error)
         )
+
+    def _steer(self, heading_error: float) -> float:
+        if abs(heading_error) > _SWING_RAD:
+            if heading_error * self._last_swing < 0:
+                self._pace = max(self._pace * 0.6, _SLOWEST_PACE)
+            self._last_swing = heading_error
+        return _HEADING_GAIN * heading_error
 
     def _bearing_of_entry(self, pose: BasePose) -> float:
         return _wrapped(math.atan2(self._entry.y - pose.y, self._entry.x - pose.x) - pose.yaw)
@@ -147,7 +161,7 @@ class Driver:
         if abs(angle) < ALIGNED_RAD:
             return None
         braking = math.sqrt(2 * self._limits.turn_acceleration * abs(angle))
-        return Velocity(0.0, math.copysign(min(braking, _HEADING_GAIN * abs(angle)), angle))
+        return Velocity(0.0, max(-braking, min(braking, self._steer(angle))))
 
 
 def _wrapped(angle: float) -> float:

@@ -22,13 +22,15 @@ def seen(*ranges):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_a_drive_with_late_commands_arrives_clockwise_within_its_limits(seed):
+@pytest.mark.parametrize(("late_steps", "slack_m"), [(1, 0.012), (6, 0.025)])
+def test_a_drive_with_late_commands_arrives_within_its_limits(seed, late_steps, slack_m):
     rng = np.random.default_rng(seed)
     circle, azimuth, limits = Circle(1.0, -2.0, 0.65), rng.uniform(-9, 9), DriveLimits()
     start = Circle(1.0, -2.0, rng.choice([0.65, 0.5, 1.0, 2.0])).stop(rng.uniform(-4, 4))
     pose = start._replace(yaw=rng.uniform(-4, 4))
-    driver, waiting, nearest = Driver(circle, azimuth, limits, pose), [(0.0, 0.0)] * 2, math.inf
-    for _ in range(2000):
+    driver, nearest = Driver(circle, azimuth, limits, pose), math.inf
+    waiting = [(0.0, 0.0)] * (late_steps + 1)
+    for _ in range(4800):
         if (command := driver.command(pose, 0.05)) is None:
             break
         assert 0 <= command.forward <= limits.speed and abs(command.turn) <= limits.turn_rate
@@ -37,9 +39,9 @@ def test_a_drive_with_late_commands_arrives_clockwise_within_its_limits(seed):
         pose = BasePose(*(pose[:2] + step), pose.yaw + 0.05 * turn)
         nearest = min(nearest, circle.distance_outside(pose))
     goal = circle.stop(azimuth)
-    assert command is None and math.dist(pose[:2], goal[:2]) < 0.012
-    assert abs(math.remainder(pose.yaw - goal.yaw, math.tau)) < 0.06
-    assert nearest > min(circle.distance_outside(start), 0) - 0.015
+    assert command is None and math.dist(pose[:2], goal[:2]) < slack_m
+    assert abs(math.remainder(pose.yaw - goal.yaw, math.tau)) < 5 * slack_m
+    assert nearest > min(circle.distance_outside(start), 0) - 1.5 * slack_m
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -31,6 +31,7 @@ LOST_AFTER_S = 0.3  # without odometry or a node's heartbeat, on the wall clock
 OLDEST_SCAN_S = 0.6  # behind the odometry
 STALL_S = 2.0
 AT_REST_S = 0.2
+LONGEST_DRIVE_M = 60.0  # a drive fails after the time in which full speed would go this far
 _SCANS_TO_FIND = 3
 
 
@@ -121,6 +122,7 @@ class BaseNode(NbvNode):
         peers = self._peers.present()
         stamp = progress_stamp = self._state.odometry.samples()[-1].stamp
         progress_pose, unhindered = self._pose(), time.monotonic()
+        deadline = stamp + LONGEST_DRIVE_M / (self._limits.speed * self._limits.speed_scale)
         while True:
             self.pause(job.cancel)
             pose, latest = self._pose(), self._state.odometry.samples()[-1].stamp
@@ -131,7 +133,8 @@ class BaseNode(NbvNode):
                 if (velocity := driver.command(pose, min(latest - stamp, 0.1))) is None:
                     return
                 hindrance = self._obstacle() if velocity.forward > 0 else None
-            stamp = latest
+            if (stamp := latest) > deadline:
+                raise RobotError(Fault.BLOCKED, "the base never arrived: is its odometry sound?")
             if hindrance is not None:
                 self._command(Velocity())
                 driver.halt()

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 from builtin_interfaces.msg import Time
@@ -33,6 +34,7 @@ class Gazebo:
         os.environ.update(GZ_IP="127.0.0.1", GZ_PARTITION=f"nbv-{uuid.uuid4().hex}")
         self._transport, self._messages = importlib.import_module(found[0][0]), found[0][1]
         self._node = self._transport.Node()
+        self._delivering, self._is_stopped = Lock(), False
         self._process: subprocess.Popen[bytes] | None = None
 
     def start(self, world: Path, gui: bool) -> None:
@@ -48,6 +50,8 @@ class Gazebo:
 
     def stop(self) -> None:
         """By force: the server has nothing to save, and sometimes ignores SIGINT."""
+        with self._delivering:
+            self._is_stopped = True
         if self._process is not None:
             with suppress(ProcessLookupError):
                 os.killpg(self._process.pid, signal.SIGKILL)
@@ -67,7 +71,13 @@ class Gazebo:
         options = self._transport.SubscribeOptions()
         if most_per_s:
             options.msgs_per_sec = most_per_s
-        self._node.subscribe(self.message_type(kind), topic, callback, options)
+
+        def until_stopped(message: Any) -> None:
+            with self._delivering:
+                if not self._is_stopped:
+                    callback(message)
+
+        self._node.subscribe(self.message_type(kind), topic, until_stopped, options)
 
 
 def header_of(message: Any, frame: str = "") -> Header:
