@@ -12,7 +12,8 @@ SMALLEST_GAIN = 2 / TRUTH_POINTS  # below this, true gains are sampling noise
 CHOICE_SOFTNESS = 0.1
 AGREEMENT_SOFTNESS = 0.03
 AGREEMENT_WEIGHT = 0.3
-HARMLESS_REGRET = 0.002  # for the default network, whose accepted choices bypass a better one
+GATED_AGREEMENT_WEIGHT = 1.0
+HARMLESS_REGRET = 0.002
 PAIR_WEIGHT = 0.5
 
 
@@ -37,7 +38,7 @@ def _energy(passes: Tensor, truth: Tensor) -> Tensor:
     return miss - length(passes - passes.roll(1, 1)).mean(1) / 2 if passes.shape[1] > 1 else miss
 
 
-def relative_loss(scores: Tensor, gains: Tensor, open_views: Tensor, harmless: float) -> Tensor:
+def relative_loss(scores: Tensor, gains: Tensor, open_views: Tensor, gated: bool) -> Tensor:
     """(B,) loss on gains relative to the best, so that early steps do not drown the late ones."""
     scores, gains = scores * open_views[:, None], gains * open_views
     best, peaks = gains.amax(-1, keepdim=True), scores.amax(-1, keepdim=True) + 1e-7
@@ -51,16 +52,19 @@ def relative_loss(scores: Tensor, gains: Tensor, open_views: Tensor, harmless: f
     log_choice = (mean / CHOICE_SOFTNESS).log_softmax(-1)
     listwise = -_masked(log_choice, right).logsumexp(-1)
     regret = (log_choice.exp() * (best - gains)).sum(-1) / (best[:, 0] + SMALLEST_GAIN)
-    loss = shape + 0.3 * scale + 0.15 * listwise + regret
-    if scores.shape[1] > 1:
-        # σ_accuracy should be low exactly where the choice is right and gives up little.
-        choice = mean.argmax(-1, keepdim=True)
-        votes = (_masked(relative, open_views[:, None]) / AGREEMENT_SOFTNESS).softmax(-1).mean(1)
-        agreement = votes.gather(1, choice)[:, 0] * 0.94 + 0.03
-        was_right = (right & (best - gains <= harmless)).gather(1, choice)[:, 0].float()
-        mismatch = functional.binary_cross_entropy(agreement, was_right, reduction="none")
-        loss = loss + AGREEMENT_WEIGHT * mismatch
-    return loss * _importance(best[:, 0])
+    importance = _importance(best[:, 0])
+    loss = (shape + 0.3 * scale + 0.15 * listwise + regret) * importance
+    if scores.shape[1] == 1:
+        return loss
+    # σ_accuracy should be low exactly where the choice is right.
+    choice = mean.argmax(-1, keepdim=True)
+    votes = (_masked(relative, open_views[:, None]) / AGREEMENT_SOFTNESS).softmax(-1).mean(1)
+    agreement = votes.gather(1, choice)[:, 0] * 0.94 + 0.03
+    # Accepting a gated network's choice bypasses a better one, so it must also give up little.
+    trusted = right & (best - gains <= HARMLESS_REGRET) if gated else right
+    target = trusted.gather(1, choice)[:, 0].float()
+    mismatch = functional.binary_cross_entropy(agreement, target, reduction="none")
+    return loss + mismatch * (GATED_AGREEMENT_WEIGHT if gated else AGREEMENT_WEIGHT * importance)
 
 
 def _importance(best_gain: Tensor) -> Tensor:
@@ -116,8 +120,7 @@ def loss_of(network: Network, outputs: Batch, batch: Batch, as_published: bool) 
         target = gains * open_views if family == "db-nbv" else gains
         loss = (scores - target[:, None]).square().mean()
     else:
-        harmless = HARMLESS_REGRET if family == "pc-nbv" else 1.0
-        loss = relative_loss(scores, gains, open_views, harmless).mean()
+        loss = relative_loss(scores, gains, open_views, gated=family == "pc-nbv").mean()
     if family == "db-nbv":
         loss = loss + _rank_loss(outputs["ranks"].float(), gains, open_views)
     if family == "visibility-net":
