@@ -111,7 +111,7 @@ class Belief:
         surface = tuple(self.surface_voxels.T)
         # Counts stop once a voxel is free, so only the others are the same in any frame order.
         silences = self._silent[surface][self._evidence[surface] & _FREE == 0]
-        misled = np.count_nonzero(silences) > MISLEADING_SILENCE_SHARE * len(silences)
+        misled = int(np.count_nonzero(silences)) > MISLEADING_SILENCE_SHARE * len(silences)
         labels = _label(
             self._evidence.ravel(), self._shadowed.ravel(), self._silent.ravel(), misled
         )

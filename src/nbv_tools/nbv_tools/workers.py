@@ -1,9 +1,10 @@
 """Run one function over many items, on local cores or on a Ray cluster."""
 
+import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from nbv_planner.errors import InputError, NbvError
 
@@ -48,11 +49,12 @@ def _on_ray(
         raise InputError("--ray needs Ray: install nbv's `cluster` extra") from error
     if not ray.is_initialized():
         try:
-            ray.init(address=address, log_to_driver=False, logging_level="error")
+            ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
         except (ConnectionError, ValueError) as error:
             raise InputError(f"cannot reach the Ray cluster at {address}: {error}") from error
-    task = ray.remote(max_retries=RAY_RETRIES, num_cpus=1)(lambda item: work(item))
-    waiting, running = list(reversed(items)), []  # type: ignore[var-annotated]
+    task: Any = ray.remote(max_retries=RAY_RETRIES, num_cpus=1)(lambda item: work(item))
+    waiting = list(reversed(items))
+    running: list[Any] = []
     while waiting or running:
         while waiting and len(running) < RAY_TASKS_IN_FLIGHT:
             running.append(task.remote(waiting.pop()))

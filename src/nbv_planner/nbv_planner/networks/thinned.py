@@ -3,6 +3,8 @@
 Dropout at 0.5 leaves a quarter of each layer's products, and what all points share is a bias.
 """
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 
@@ -35,7 +37,7 @@ def thinned_pass(
     value = from_input(*cut(attention.value, valued)).relu_()
     attended = (query @ key.T).softmax(-1) @ value
 
-    first, *later = readout.layers
+    first, *later = cast(list[nn.Linear], readout.layers)
     rows = kept(first)
     weight, bias = cut(first, rows)
     hidden = from_input(weight, bias).addmm_(attended, attention.gamma * weight[:, valued].T)

@@ -10,7 +10,7 @@ import torch
 from nbv_planner.arrays import FloatArray
 from nbv_planner.errors import InputError
 from nbv_planner.networks import inputs
-from nbv_planner.networks.base import ANY_SPACE, Batch, Network, Passes
+from nbv_planner.networks.base import Batch, Network, Passes
 from nbv_planner.networks.inputs import Sample
 from nbv_planner.networks.weights import Card, load_weights, shipped_path
 from nbv_planner.options import Options
@@ -60,7 +60,6 @@ class FixedOutput(NetworkScorer):
         closest = views.closest_space()
         self.load(closest)
         space = self.network.space
-        assert space != ANY_SPACE
         standard = STANDARD_DIRECTIONS[closest]
         is_standard = standard.shape == views.directions.shape and bool(
             ((standard * views.directions).sum(axis=1) > SAME_DIRECTION).all()

@@ -45,9 +45,9 @@ def _count_rays(situation: Situation) -> FloatArray:
     eyes = (views.unit_positions[situation.open] + SIDE / 2) / VOXEL
     rotations = np.ascontiguousarray(views.poses[situation.open, :3, :3])
     field = np.array(situation.belief.field_of_view)
-    filled = labels.view(np.uint32) > 0  # a brick is four voxels deep
-    filled = filled.reshape(-1, BRICK, GRID, GRID // BRICK).any(axis=1)
-    filled = filled.reshape(len(filled), -1, BRICK, len(filled)).any(axis=2)
+    size = GRID // BRICK
+    rows = labels.view(np.uint32).reshape(size, BRICK, size, BRICK, size)  # four voxels a word
+    filled = rows.max(axis=1).max(axis=2) > 0
     bricks = np.argwhere(filled)
     box = np.array([bricks.min(axis=0) * BRICK + 0.01, (bricks.max(axis=0) + 1) * BRICK - 0.01])
     skips = distance_transform_cdt(~filled, "chessboard")

@@ -56,7 +56,7 @@ def find_probes(belief: Belief) -> Probes:
     on_surface, surface_weights = thinned(len(surface), MEASURED)
     frontier_normals, touching = _neighbourhoods(labels, frontier[on_frontier])
     frontier_kinds = np.where(touching, RIM, FRONTIER)
-    groups = [
+    groups: list[tuple[IntArray, IntArray | int, FloatArray, FloatArray]] = [
         (frontier[on_frontier], frontier_kinds, frontier_normals, frontier_weights),
         (guessed[on_guess], GUESS, guess_normals[on_guess], guess_weights * trust[on_guess]),
         (interior, INTERIOR, np.zeros(interior.shape), np.full(len(interior), INTERIOR_STEP**2)),

@@ -18,7 +18,8 @@ def validate(network: Network, samples: list[Sample]) -> dict[str, float]:
     if not samples:
         return {}
     passes = Passes(8 if network.is_bayesian else 1, torch.Generator().manual_seed(0))
-    right, regret = [], []  # type: list[float], list[float]
+    right: list[float] = []
+    regret: list[float] = []
     size = 2 if network.shape.paper else 32
     for start in range(0, len(samples), size):
         batch = network.collate(samples[start : start + size])

@@ -105,8 +105,7 @@ def _sample(situation: Situation, sightings: Sightings) -> Sample:
         **inputs.sight_input(situation, chosen),
     }
     everything = np.ones(len(situation.views), bool)
-    unseen = np.unpackbits(sightings.covered(everything) & ~sightings.covered(situation.used))
-    unseen = unseen.astype(bool)
+    unseen = np.unpackbits(sightings.covered(everything) & ~sightings.covered(situation.used)) > 0
     cells, cell_count = _cells_of(situation, sightings, unseen), len(sample["cell_indices"])
     view, point = np.nonzero(np.unpackbits(sightings.covers[chosen], axis=1)[:, unseen])
     counts = np.bincount(view * cell_count + cells[point], minlength=len(chosen) * cell_count)

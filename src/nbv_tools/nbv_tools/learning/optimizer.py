@@ -40,7 +40,8 @@ class Muon(torch.optim.Optimizer):
 
 def fast_optimizers(network: nn.Module, lr: float) -> list[torch.optim.Optimizer]:
     """Muon for the matrices and Adam for the rest."""
-    matrices, others = [], []  # type: list[nn.Parameter], list[nn.Parameter]
+    matrices: list[nn.Parameter] = []
+    others: list[nn.Parameter] = []
     for weight in network.parameters():
         is_matrix = weight.ndim >= 2 and min(weight.flatten(1).shape) >= LEAST_SIDE
         (matrices if is_matrix else others).append(weight)
