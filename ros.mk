@@ -3,7 +3,7 @@ ROS := bash -c 'source tools/ros_env.sh && exec "$$@"' --
 # Where the kernel allows it, tests get a network of their own, with nothing but loopback.
 ALONE := $(shell unshare -rn ip link set lo up 2>/dev/null && \
 	echo "unshare -rn sh -c 'ip link set lo up && exec \"\$$@\"' --")
-COLCON := $(ROS) env -C ros2_ws python -m colcon --log-level error
+COLCON := $(ROS) env -C ros2_ws -u MAKEFLAGS -u MAKELEVEL python -m colcon --log-level error
 SIM_ARGS ?=
 
 .PHONY: ros colcon-build sim test-ros

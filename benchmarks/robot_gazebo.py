@@ -38,7 +38,7 @@ def gazebo_scan(out: Path, name: str, seed: int, faults: bool) -> dict | None:
 
 
 def embedded_coverage(out: Path, name: str, seed: int) -> list[float]:
-    if not (out / SCAN_FILE).exists():
+    if not ((out / SCAN_FILE).exists() and ScanRecord.read(out / SCAN_FILE).coverage):
         settings = settings_for(out, {"object": name, "rig": "turtlebot", "seed": seed}, False)
         scan_in_simulator(out, settings, resume=False, overwrite=True)
     return ScanRecord.read(out / SCAN_FILE).coverage

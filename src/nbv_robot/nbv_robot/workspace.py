@@ -32,6 +32,10 @@ class Site:
 
     def grown_to_hold(self, region: Region) -> "Site":
         """This site about the same centre, so that stops stay alike, and holding `region` too."""
+        lowest = self.region.center[2] - self.region.diagonal / 2
+        if region.support_z is not None and region.support_z < lowest:
+            # The pedestal was taken for part of the object, and it is kept out of already.
+            return self
         needed = 2 * math.dist(region.center, self.region.center) + region.diagonal
         diagonal = max(self.region.diagonal, math.ceil(round(needed / _GROWTH_M, 6)) * _GROWTH_M)
         return replace(self, region=replace(self.region, diagonal=diagonal))

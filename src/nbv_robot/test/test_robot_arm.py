@@ -114,3 +114,7 @@ def test_a_site_grows_to_hold_a_corrected_region_and_never_shrinks():
     assert SITE.grown_to_hold(SITE.region) == SITE
     assert SITE.grown_to_hold(Region((0.0, 0.0, 0.6), 0.2)) == SITE
     assert SITE.grown_to_hold(Region((0.05, 0.0, 0.6), 0.45)).region.diagonal == pytest.approx(0.55)
+
+
+def test_a_region_that_swallowed_the_pedestal_does_not_close_every_view():
+    assert SITE.grown_to_hold(Region((0.0, 0.0, 0.48), 0.59, support_z=0.0)) == SITE

@@ -37,6 +37,7 @@ class ScanNodeSettings(Settings):
     center: tuple[float, float, float] | None = None  # by default, above what the laser finds
     center_height: float = 0.6
     diagonal: float = Field(default=0.45, gt=0)
+    support_z: float | None = None  # by default, found in the frames
     support_radius: float | None = Field(default=None, gt=0)  # the laser may widen it
     confirm_moves: bool = False
     check_at_start: bool = True
@@ -140,7 +141,7 @@ class ScanNode(NbvNode):
         elif goal.region.diagonal:
             region = convert.region_from(goal.region)
         elif settings.center:
-            region = Region(settings.center, settings.diagonal)
+            region = Region(settings.center, settings.diagonal, settings.support_z)
         if not settings.mobile:
             if region is None:
                 raise InputError("a fixed arm has no laser: give the goal's region, or set center")
@@ -151,7 +152,9 @@ class ScanNode(NbvNode):
                 Fault.NO_OBJECT,
                 "cannot resume: the object is not where it was. Was odometry reset?",
             )
-        region = region or Region((support.x, support.y, settings.center_height), settings.diagonal)
+        region = region or Region(
+            (support.x, support.y, settings.center_height), settings.diagonal, settings.support_z
+        )
         return Site(region, max(support.radius, settings.support_radius or 0.0))
 
     def _await_confirmation(self, phase: str, job: Job) -> None:

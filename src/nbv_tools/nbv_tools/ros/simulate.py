@@ -19,10 +19,11 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from nbv_planner.arrays import FloatArray
+from nbv_planner.errors import InputError
 from nbv_planner.files import atomic_path
 from nbv_planner.methods import DEFAULT_METHOD
 from nbv_planner.ros.convert import pose_from, seconds
-from nbv_sim.ros.parameters import simulated_robot
+from nbv_sim.ros.parameters import pedestal_height, simulated_robot
 from nbv_tools.ros.processes import MODULES, WITHOUT_FULL_ROS, Processes
 
 TIPPED_RAD = math.radians(2.0)  # a level base rocks on its casters by a tenth of this
@@ -91,9 +92,14 @@ def simulate(
         ROS_STATIC_PEERS="",
         ROS_DOMAIN_ID=str(random.randint(30, 100)),
     )
+    try:
+        pedestal = pedestal_height(subject, seed)
+    except InputError as error:
+        raise typer.BadParameter(str(error)) from None
     parameters = {
         **simulated_robot(base),
         **WITHOUT_FULL_ROS,
+        **pedestal,
         **{"object": subject, "seed": seed, "noise": noise, "drift": drift, "gui": gui},
         **{"out": str(out.resolve()), "views": views, "overwrite": overwrite, "resume": resume},
         **{"method": method, "circuit": circuit, "real_time_factor": real_time_factor},
