@@ -97,16 +97,7 @@ class Planner:
             return Decision(None, np.zeros(len(self.views)), None, done=True)
         rng = np.random.default_rng([self.seed, self.belief.frame_count])
         situation = self._history.situation(open_views, rng)
-        has_surface = len(self.belief.surface_voxels) > 0
-        forecast = (
-            self._forecaster.forecast(situation) if self._forecaster and has_surface else None
-        )
-        if self._scorer.needs_surface and not has_surface:
-            prediction = Farthest(self.views, self.options).score(situation)
-        elif forecast and self._forecaster is self._scorer:
-            prediction = forecast.passes
-        else:
-            prediction = self._predict(situation)
+        prediction, forecast = self._predict(situation)
         decision = self._judge(prediction, situation, forecast)
         if travel is not None:
             tour = forecast.first_on_tour(travel, self.options.least_gain) if forecast else None
@@ -118,7 +109,19 @@ class Planner:
         done = self._is_done(forecast, situation, more_to_come=travel is None)
         return replace(decision, done=done, completeness=forecast.completeness)
 
-    def _predict(self, situation: Situation) -> FloatArray:
+    def _predict(self, situation: Situation) -> tuple[FloatArray, Forecast | None]:
+        """The method draws its random numbers first, so that no gate setting can change them."""
+        if len(self.belief.surface_voxels) == 0:
+            if self._scorer.needs_surface:
+                return Farthest(self.views, self.options).score(situation), None
+            return self._checked_scores(situation), None
+        if self._forecaster is None:
+            return self._checked_scores(situation), None
+        own = None if self._forecaster is self._scorer else self._checked_scores(situation)
+        forecast = self._forecaster.forecast(situation)
+        return forecast.passes if own is None else own, forecast
+
+    def _checked_scores(self, situation: Situation) -> FloatArray:
         prediction = as_numbers(self._scorer.score(situation), f"the scores of {self.method}")
         if prediction.ndim > 2 or prediction.shape[-1] != len(self.views):
             raise InputError(

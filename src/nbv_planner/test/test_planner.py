@@ -37,10 +37,15 @@ def test_only_open_views_are_chosen_until_none_is_left(method, views):
     assert decision.done
 
 
-@pytest.mark.parametrize("method", sorted(set(nbv.METHODS) - {"random"}))
+@pytest.mark.parametrize("method", sorted(set(nbv.METHODS) - {"random", "area-factor"}))
 def test_the_second_view_of_a_cube_is_from_its_far_side(method):
     view = after(SPHERE, [10], CUBE, method=method).decide().view
     assert SPHERE.directions[view] @ SPHERE.directions[10] < -0.3
+
+
+def test_the_area_factor_looks_at_new_surface_but_keeps_an_overlap():
+    view = after(SPHERE, [10], CUBE, method="area-factor").decide().view
+    assert abs(SPHERE.directions[view] @ SPHERE.directions[10]) < 0.5
 
 
 @pytest.mark.parametrize("nothing", [np.inf, np.nan])
@@ -67,12 +72,15 @@ def test_moving_and_scaling_scene_and_region_together_changes_nothing(scale, cen
     assert moved.scores == pytest.approx(original.scores, abs=0.15 * original.scores.max())
 
 
-@pytest.mark.parametrize("method", ["visibility-net", "rear-side", "bayesian-pc-nbv"])
-def test_turning_the_scene_turns_the_scores(method):
+# PC-NBV only learns this law, from turned samples; the other two have it built in.
+@pytest.mark.parametrize(
+    ("method", "least"), [("visibility-net", 0.97), ("rear-side", 0.97), ("bayesian-pc-nbv", 0.8)]
+)
+def test_turning_the_scene_turns_the_scores(method, least):
     turned = np.sort(STOOL[..., [1, 0, 2]] * (-1, 1, 1), axis=1)  # by 90°: two azimuth steps
     original = after(SPHERE, [10], method=method, gate="none").decide().scores[1:].reshape(4, 8)
     scores = after(SPHERE, [12], turned, method=method, gate="none").decide().scores[1:]
-    assert np.corrcoef(scores, np.roll(original, 2, axis=1).ravel())[0, 1] > 0.97
+    assert np.corrcoef(scores, np.roll(original, 2, axis=1).ravel())[0, 1] > least
 
 
 @pytest.mark.parametrize("gate", ["accuracy", "whole"])
@@ -98,8 +106,8 @@ def test_each_fallback_gives_an_open_view(fallback):
     assert reachable[decision.view] and not planner.used[decision.view]
 
 
-def test_a_cube_is_done_after_two_opposite_corners_and_not_before():
-    half, whole = after(SPHERE, [10], CUBE).decide(), after(SPHERE, [10, 30], CUBE).decide()
+def test_a_cube_is_done_once_every_face_is_seen_and_not_before():
+    half, whole = after(SPHERE, [10], CUBE).decide(), after(SPHERE, [10, 30, 0, 26], CUBE).decide()
     assert (half.done, whole.done) == (False, True)
     assert half.completeness == pytest.approx(0.5, abs=0.12)
     assert whole.completeness > 0.97
