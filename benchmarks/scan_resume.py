@@ -1,11 +1,12 @@
-"""Kill `nbv scan` at random moments, resume it, and compare with a scan that was left alone.
+"""Kill a scan at random moments, resume it, and compare with a scan that was left alone.
 
 python benchmarks/scan_resume.py --kills 50
+
+Scans are forked from a warm process and use a small camera, so that kills land among the writes.
 """
 
 import argparse
-import subprocess
-import sys
+import multiprocessing
 import tempfile
 import time
 from collections import Counter
@@ -13,21 +14,45 @@ from pathlib import Path
 
 import numpy as np
 
-from nbv_tools.record import SCAN_FILE, ScanRecord
-from nbv_tools.scanning import saved_frames
-from nbv_tools.simulated import scan_in_simulator
+import nbv_planner as nbv
+import nbv_tools.outputs  # noqa: F401  # loaded once here, and not in every fork
+from nbv_planner.refining import RefiningPlanner
+from nbv_planner.scan import run_scan
+from nbv_sim.camera import DepthCamera
+from nbv_sim.free_rig import FreeRig
+from nbv_sim.noise import REALSENSE
+from nbv_sim.objects import build_object
+from nbv_tools.record import ScanSettings
+from nbv_tools.scanning import saved_frames, scan_to_folder
 
-VIEWS = 5
+VIEWS = 6
+MESH, CAMERA = build_object("mug"), DepthCamera(96, 72, 71.0)
+FORK = multiprocessing.get_context("fork")
 
 
-def start(out):
-    """Returns at the scan's first write, since a kill before that can harm nothing."""
-    options = ["--method", "rear-side", "--noise", "--views", str(VIEWS), "--out", str(out)]
-    command = [sys.executable, "-u", "-m", "nbv_tools", "scan", "mug", *options]
-    process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
-    while not out.exists() and process.poll() is None:
-        time.sleep(0.002)
-    return process
+def rig_and_planner(earlier=()):
+    rig = FreeRig(MESH, CAMERA, REALSENSE, earlier=earlier)
+    views = nbv.ViewSpace.sphere(rig.region)
+    return rig, RefiningPlanner(views, "farthest", correct_region=False)
+
+
+def scan(out, announced):
+    def announce(step):
+        announced.value = step.index + 1
+
+    parts = rig_and_planner(saved_frames(out))
+    scan_to_folder(*parts, out, ScanSettings(views=VIEWS), resume=True, on_view=announce)
+
+
+def run(out, seconds=None):
+    """Scan or resume, with SIGKILL after `seconds`. Gives the exit code and the frames announced."""
+    announced = FORK.RawValue("i", 0)
+    process = FORK.Process(target=scan, args=(out, announced))
+    process.start()
+    process.join(seconds)
+    process.kill()
+    process.join()
+    return process.exitcode, announced.value
 
 
 def files(out):
@@ -39,28 +64,24 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=50)
     kills, rng, tally = parser.parse_args().kills, np.random.default_rng(0), Counter()
+    run_scan(*rig_and_planner(), view_count=2)  # loads the kernels
     with tempfile.TemporaryDirectory() as folder:
-        reference = Path(folder) / "reference"
-        process, started = start(reference), time.perf_counter()
-        process.communicate()
-        duration, expected = time.perf_counter() - started, files(reference)
-        settings = ScanRecord.read(reference / SCAN_FILE).settings
-        while tally["kills"] < kills:
-            with tempfile.TemporaryDirectory() as parent:
-                process = start(out := Path(parent) / "scan")
-                time.sleep(rng.uniform(0, duration))
-                process.kill()
-                announced = process.communicate()[0].count("candidate")
-                if process.returncode == 0:
-                    continue
-                kept = len(saved_frames(out))
-                tally["kills"] += 1
-                tally["while capturing" if kept < VIEWS else "while fusing or writing"] += 1
-                tally["frames lost"] += max(0, announced - kept)
-                tally["damaged files"] += sum(expected[n] != b for n, b in files(out).items())
-                scan_in_simulator(out, settings, resume=True, overwrite=False)
-                tally["resumed to the same bytes"] += files(out) == expected
-    print(dict(tally))
+        started = time.perf_counter()
+        run(Path(folder))
+        duration, expected = time.perf_counter() - started, files(Path(folder))
+    while tally["kills"] < kills:
+        with tempfile.TemporaryDirectory() as folder:
+            out = Path(folder)
+            code, announced = run(out, rng.uniform(0, duration))
+            if code == 0:
+                continue
+            kept = len(saved_frames(out))
+            tally["kills"] += 1
+            tally["while capturing" if kept < VIEWS else "while fusing or writing"] += 1
+            tally["frames lost"] += max(0, announced - kept)
+            tally["damaged files"] += sum(expected[n] != b for n, b in files(out).items())
+            tally["resumed to the same bytes"] += run(out)[0] == 0 and files(out) == expected
+        print(dict(tally), flush=True)
 
 
 if __name__ == "__main__":
