@@ -54,10 +54,10 @@ def test_a_short_scan_touches_nothing_and_sees_what_a_ray_caster_sees(tmp_path):
     assert max(verdict["arrival_mm"]) < 5 and max(verdict["arrival_deg"]) < 1
     assert (tmp_path / "mesh.ply").stat().st_size > 10_000 and (tmp_path / "report.html").exists()
 
-    mesh = Scene.around(build_object("mug"), mobile=True).mesh
+    scene = Scene.around(build_object("mug"), mobile=True)
     for frame in read_recording(tmp_path).frames:
-        expected = DepthCamera().render(mesh, frame.T_world_camera, color=True)
-        on_object = expected.measured
+        expected = DepthCamera().render(scene.everything(), frame.T_world_camera)
+        on_object = DepthCamera().render(scene.mesh, frame.T_world_camera).measured
         assert (
             np.mean(np.abs(frame.depth - np.nan_to_num(expected.depth))[on_object] < 0.002) > 0.95
         )
