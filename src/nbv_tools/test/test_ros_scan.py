@@ -118,8 +118,10 @@ def test_a_cancel_works_while_the_clock_is_absent(graph, tmp_path):
 
 def test_a_scan_killed_in_mid_drive_stops_and_resumes_with_every_frame(graph, tmp_path):
     robot = graph.hardware(start=Circle(0.0, 0.0, 0.65).stop(0.0))
-    graph.start("planner", "arm", "camera")
     graph.spawn("base", timeout=5.0, speed=0.15)
+    graph.spawn("arm")
+    graph.spawn("planner")
+    graph.start("camera")
     scan_node = graph.spawn("scan", circuit="fixed", center=[0.0, 0.0, 0.6])
     reach_phase(graph.scan(tmp_path, views=2), "driving", views=1)
     until(lambda: robot.velocity[0] > 0)
