@@ -82,7 +82,9 @@ class Commander:
 
         def is_alive() -> bool:
             server[:] = server or self._peers.present(self._server)[-1:]
-            return self._client.server_is_ready() and not self._peers.lost(server, _DEAD_AFTER_S)
+            if server:  # discovery flickers while a restarted node replaces a dead one
+                return not self._peers.lost(server, _DEAD_AFTER_S)
+            return bool(self._client.server_is_ready())
 
         sent = self._client.send_goal_async(goal, lambda message: on_feedback(message.feedback))
         try:
