@@ -12,7 +12,6 @@ from typing import Annotated, Any
 import numpy as np
 import rclpy
 import typer
-from geometry_msgs.msg import PoseStamped
 from nbv_msgs.msg import PosedFrame, SimTruth
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
@@ -24,6 +23,7 @@ from nbv_planner.files import atomic_path
 from nbv_planner.methods import DEFAULT_METHOD
 from nbv_planner.ros.convert import pose_from, seconds
 from nbv_sim.ros.parameters import pedestal_height, simulated_robot
+from nbv_tools.record import SCAN_FILE, ScanRecord
 from nbv_tools.ros.processes import MODULES, WITHOUT_FULL_ROS, Processes
 
 TIPPED_RAD = math.radians(2.0)  # a level base rocks on its casters by a tenth of this
@@ -35,16 +35,18 @@ class Referee(Node):
     def __init__(self, **options: Any) -> None:
         super().__init__("nbv_referee", **options)
         self._truth = SimTruth()
-        self._goal: FloatArray = np.eye(4)
         self._true_poses: dict[float, FloatArray] = {}
-        self._goals: dict[float, FloatArray] = {}
+        self._frame_stamps: list[float] = []
         self.create_subscription(SimTruth, "nbv_gazebo/truth", self._on_truth, 50)
-        self.create_subscription(PoseStamped, "view_goal", self._on_goal, 10)
         self.create_subscription(PosedFrame, "posed_frame", self._on_frame, 5)
 
-    def verdict(self) -> dict[str, Any]:
+    def verdict(self, record: ScanRecord) -> dict[str, Any]:
+        stamps = self._frame_stamps  # of this run, so the last steps of a resumed scan
+        steps = record.steps[len(record.steps) - len(stamps) :]
         pairs = [
-            (self._true_poses[t], goal) for t, goal in self._goals.items() if t in self._true_poses
+            (self._true_poses[stamp], np.array(record.candidates[step.decision["view"]]))
+            for stamp, step in zip(stamps, steps, strict=False)
+            if stamp in self._true_poses
         ]
         return {
             "version": 1,
@@ -63,11 +65,8 @@ class Referee(Node):
         self._truth = truth
         self._true_poses[seconds(truth.header.stamp)] = pose_from(truth.camera_pose)
 
-    def _on_goal(self, goal: PoseStamped) -> None:
-        self._goal = pose_from(goal.pose)
-
     def _on_frame(self, frame: PosedFrame) -> None:
-        self._goals[seconds(frame.header.stamp)] = self._goal
+        self._frame_stamps.append(seconds(frame.header.stamp))
 
 
 def simulate(
@@ -116,7 +115,7 @@ def simulate(
             executor.spin_once(0.2)
     if signals or ended != "start_scan" or processes.running[ended].returncode:
         raise typer.Exit(1)
-    verdict = referee.verdict()
+    verdict = referee.verdict(ScanRecord.read(out / SCAN_FILE))
     verdict["wall_s"] = time.monotonic() - started
     with atomic_path(out / "gazebo.json") as draft:
         draft.write_text(json.dumps(verdict))
