@@ -45,7 +45,7 @@ def scan(out, announced):
 
 
 def run(out, seconds=None):
-    """Scan or resume, with SIGKILL after `seconds`. Gives the exit code and the frames announced."""
+    """Scan or resume, killed after `seconds`. Gives the exit code and the frames announced."""
     announced = FORK.RawValue("i", 0)
     process = FORK.Process(target=scan, args=(out, announced))
     process.start()

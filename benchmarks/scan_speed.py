@@ -79,7 +79,7 @@ def commands(folder, real):
     run("scan plant --rig turtlebot", "scan", "plant", "--rig", "turtlebot", *out)
     if real:
         run(f"next {real.name}", "next", real)
-        run(f"fuse {real.name}", "fuse", real, *out)
+        run(f"fuse {real.name}", "fuse", real, "--out", folder / "real")
 
 
 def scaling(folder):
