@@ -2,6 +2,7 @@
 
 python benchmarks/scan_accuracy.py poses MESH_FOLDER --count 40
 python benchmarks/scan_accuracy.py support MESH_FOLDER --count 20
+python benchmarks/scan_accuracy.py pedestal MESH_FOLDER --count 60
 """
 
 import argparse
@@ -16,18 +17,21 @@ from scipy.spatial.transform import Rotation
 import nbv_planner as nbv
 from nbv_planner.fusion.model import reconstruct
 from nbv_planner.geometry import invert_pose, transform_points
+from nbv_planner.perception.locating import locate
 from nbv_planner.scan import run_scan
 from nbv_sim.accuracy import TrueSurface
 from nbv_sim.camera import DepthCamera
 from nbv_sim.free_rig import FreeRig
 from nbv_sim.mesh import merge_meshes
-from nbv_sim.noise import DepthNoise, PoseDrift, pose_error
+from nbv_sim.noise import REALSENSE, DepthNoise, PoseDrift, pose_error
 from nbv_sim.objects.shapes import box, lathe
+from nbv_sim.robot_rig_scene import Scene
 from nbv_sim.truth import COVER_RADIUS, Truth
 from nbv_tools.bench.subjects import folder_subjects
 
 DIAGONAL_M = 0.45
 NOISE = DepthNoise(sigma_m=0.001, missing_share=0, stray_share=0)
+MARGIN_M = 0.003  # the lowest part of an object goes with its support
 GREY = (128, 128, 128)
 
 
@@ -121,6 +125,31 @@ def support(mesh, seed):
     return results
 
 
+def pedestal(mesh, seed):
+    """The robot's narrow pedestal, in five noisy views whose aim errs by σ = 15 mm in height."""
+    rng, scene = np.random.default_rng(seed), Scene.around(mesh, mobile=True)
+    center, true_z = np.array(scene.site.region.center), scene.site.region.support_z
+    aim = nbv.Region(tuple(center + np.array([0, 0, rng.normal(0, 0.015)])), DIAGONAL_M)
+    rings = rng.permutation([1, 2, 4, 6, rng.integers(1, 7)])
+    views = 30 * rings + (rng.integers(30) - 6 * np.arange(5)) % 30
+    exact = [
+        DepthCamera().render(scene.everything(), T) for T in nbv.ViewSpace.ring(aim).poses[views]
+    ]
+    found_z = locate([replace(f, depth=REALSENSE.apply(f.depth, rng)) for f in exact]).support_z
+    points = np.vstack([frame.world_points() for frame in exact])
+    heights = points[np.linalg.norm(points - center, axis=1) < 0.65 * DIAGONAL_M, 2]
+    is_object = heights > true_z + MARGIN_M
+    kept = heights > (-np.inf if found_z is None else found_z) + MARGIN_M
+    cut, left = (
+        100 * wrong.sum() / is_object.sum() for wrong in (is_object & ~kept, kept & ~is_object)
+    )
+    return {
+        "object's points cut, %": cut,
+        "pedestal's points left, % of the object's": left,
+        "both under 1% (1 = yes)": float(max(cut, left) < 1),
+    }
+
+
 def mean_motion(poses_from, poses_to):
     motions = np.array([b @ invert_pose(a) for a, b in zip(poses_from, poses_to, strict=True)])
     T = motions.mean(axis=0)
@@ -128,16 +157,19 @@ def mean_motion(poses_from, poses_to):
     return T
 
 
+STUDIES = {"poses": poses, "support": support, "pedestal": pedestal}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("study", choices=["poses", "support"])
+    parser.add_argument("study", choices=STUDIES)
     parser.add_argument("meshes", type=Path)
     parser.add_argument("--split", default="test")
     parser.add_argument("--count", type=int, default=20)
     arguments = parser.parse_args()
     subjects = [s for s in folder_subjects(arguments.meshes) if s.split == arguments.split]
     chosen = [subjects[i] for i in np.random.default_rng(0).permutation(len(subjects))]
-    chosen, study = chosen[: arguments.count], {"poses": poses, "support": support}[arguments.study]
+    chosen, study = chosen[: arguments.count], STUDIES[arguments.study]
     rows = [study(s.load().fitted(DIAGONAL_M), seed) for seed, s in enumerate(chosen)]
     print(f"{len(rows)} {arguments.split} meshes, {time.process_time():.0f} CPU seconds")
     print("   least  median    mean    most")

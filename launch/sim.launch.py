@@ -8,7 +8,7 @@ from typing import Any
 from launch import LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, SetEnvironmentVariable, Shutdown
 
-from nbv_sim.ros.parameters import pedestal_height, simulated_robot
+from nbv_sim.ros.parameters import simulated_robot
 
 shared = runpy.run_path(str(Path(__file__).with_name("stack.py")))
 SHORTCUTS = shared["SHORTCUTS"] | {
@@ -28,7 +28,6 @@ def nodes(context: LaunchContext) -> list[Any]:
     parameters = simulated_robot(mobile=argument(context, "base") != "none")
     parameters |= {"out": time.strftime("scan-%Y%m%d-%H%M%S")}
     parameters |= shared["chosen_parameters"](context, SHORTCUTS)
-    parameters |= pedestal_height(parameters.get("object", "plant"), parameters.get("seed", 0))
     actions = [node(context, "nbv_sim", "gazebo", parameters, on_exit=Shutdown())]
     run = argument(context, "run")
     if run != "hardware":

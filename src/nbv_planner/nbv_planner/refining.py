@@ -24,6 +24,7 @@ from nbv_planner.views import ViewSpace
 _FRAMES_THAT_CORRECT = 10  # the region is settled after these
 _FRAMES_TO_MATCH = 32  # the latest; with the above, this bounds memory
 _WORTH_CORRECTING = 0.08  # how far the region's edge must move, as a share of its diagonal
+_SUPPORT_MAY_FALL, _SUPPORT_MAY_RISE = 0.008, 0.02  # unheeded; one set too high cuts the object
 _SEEN_ALL_ROUND = 0.75  # the length of the mean viewing direction
 
 
@@ -130,9 +131,8 @@ class RefiningPlanner:
         change = shift + (abs(growth) if all_round else growth) / 2
         if change > _WORTH_CORRECTING * current.diagonal:
             return seen
-        if seen.support_z is not None and (
-            current.support_z is None
-            or abs(seen.support_z - current.support_z) > 0.03 * seen.diagonal
-        ):
-            return replace(current, support_z=seen.support_z)
-        return None
+        if seen.support_z is None:
+            return None
+        rise = np.inf if current.support_z is None else seen.support_z - current.support_z
+        settled = -_SUPPORT_MAY_FALL < rise / seen.diagonal < _SUPPORT_MAY_RISE
+        return None if settled else replace(current, support_z=seen.support_z)

@@ -27,6 +27,7 @@ from nbv_sim.mesh import merge_meshes
 from nbv_sim.noise import REALSENSE, DepthNoise, PoseDrift, pose_error
 from nbv_sim.objects import BUILT_IN, build_object
 from nbv_sim.objects.shapes import box
+from nbv_sim.robot_rig_scene import Scene
 
 CHAIR = build_object("chair")
 ONE_MILLIMETRE = DepthNoise(0.001, 0, 0, 0)
@@ -116,6 +117,15 @@ def test_the_support_is_not_part_of_the_object(support, known):
     assert model.cloud.points[:, 2].min() < 0.015  # the legs are still there
     assert model.region.support_z == pytest.approx(0, abs=0.003)
     assert model.region.diagonal == pytest.approx(0.45, rel=0.05)
+
+
+@pytest.mark.parametrize("aim_error", [-0.02, 0.02])
+@pytest.mark.parametrize(("name", "seed"), [("plant", 6), ("vase", 4), ("mug", 0), ("chair", 2)])
+def test_a_narrow_pedestal_ends_where_the_object_begins(name, seed, aim_error):
+    scene = Scene.around(build_object(name, seed), mobile=True)
+    poses = nbv.ViewSpace.ring(nbv.Region((0, 0, 0.6 + aim_error), 0.45)).poses
+    frames = [CAMERA.render(scene.everything(), poses[view]) for view in (30, 186, 72, 138, 54)]
+    assert locate(frames).support_z == pytest.approx(scene.mesh.bounds[0, 2], abs=0.005)
 
 
 def test_a_floating_table_keeps_its_top():

@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from nbv_planner.arrays import BoolArray, FloatArray
+from nbv_planner.perception.column import column_top
 from nbv_planner.perception.surfels import Surfels
 from nbv_planner.region import Region
 
@@ -14,6 +14,9 @@ from nbv_planner.region import Region
 _CLEARANCE = 0.004  # above the plane and its noise, where the object begins
 _POSE_ERROR = 0.045  # how far a frame's support may be from the known height
 _BEYOND_ANY_OBJECT = 0.72
+_AIM_ERROR = 0.1  # twice how far the cameras may aim above or below the middle
+_LEAST_SLACK = 0.02
+_BELOW_ANY_OBJECT = 0.6
 _FACING_UP = 0.85
 _MAX_TILT = 0.1
 _FEWEST_POINTS = 25
@@ -61,21 +64,26 @@ def find_support(surfels: Surfels, region: Region, object_radius: float = 0.0) -
     nearby = np.einsum("ij,ij->i", points, points) < 1.2**2
     facing_up = surfels.normals[:, 2] > _FACING_UP
     far_below = np.count_nonzero(facing_up & ~nearby & (points[:, 2] < -1)) >= _FEWEST_POINTS
-    points, facing_up = points[nearby], facing_up[nearby]
+    scene, facing_up = Surfels(points, surfels.normals).where(nearby), facing_up[nearby]
+    points = scene.points
     if region.support_z is not None:
         z = (region.support_z - region.center[2]) / region.diagonal
         return _near_known_height(points, points[facing_up], z)
     levels = _levels(points[facing_up & (points[:, 2] < 2 * _POSE_ERROR)], points)
     ground = next((level for level in reversed(levels) if _is_wide(level)), None)
     if ground is not None:
-        points = points[ground.above(points) > 0]
+        scene = scene.where(ground.above(points) > 0)
         levels = [level for level in levels if level.z > ground.z + _POSE_ERROR]
-    points = points[np.hypot(points[:, 0], points[:, 1]) < 0.55]
+    scene = scene.where(np.hypot(scene.points[:, 0], scene.points[:, 1]) < 0.55)
+    if len(scene.points) < _FEWEST_POINTS:
+        return ground
     ground_z = ground.z if ground else -np.inf if far_below else None
-    for level in levels:
-        if _is_stand(level, points, object_radius, ground_z):
-            return level
-    return _top_of_column(points, object_radius) or ground
+    top = float(np.quantile(scene.points[:, 2], 0.998))
+    stand = next((x for x in levels if _is_stand(x, scene.points, object_radius, ground_z)), None)
+    column = _top_of_column(scene, top, object_radius, ground_z)
+    if stand is None or column is None:
+        return stand or column or ground
+    return stand if _is_table(stand, column, top) else column
 
 
 def _near_known_height(points: FloatArray, facing_up: FloatArray, z: float) -> Level:
@@ -171,7 +179,7 @@ def _is_stand(
         more_than_a_knob = max(top - level.z, upper_radius) > 0.25 * level_radius
         return bool(raised and more_than_a_knob and (wider or (fits and mirrored)))
     carries = wider or fits or (encircles and _is_walled(lower))
-    return bool(mirrored and carries and _goes_on_down(lower, top))
+    return bool(mirrored and carries and _goes_on_down(lower, top, ground_z))
 
 
 def _is_dished(level: Level, axis: FloatArray) -> bool:
@@ -181,34 +189,33 @@ def _is_dished(level: Level, axis: FloatArray) -> bool:
     return bool(abs(slope) > 0.06)
 
 
-def _top_of_column(points: FloatArray, object_radius: float) -> Level | None:
-    """Where an upright column's outline ends, for a pedestal whose top the object hides."""
-    if len(points) < _FEWEST_POINTS:
+def _top_of_column(
+    scene: Surfels, top: float, object_radius: float, ground_z: float | None
+) -> Level | None:
+    deep = scene.points[scene.points[:, 2] < -abs(top)]
+    if len(deep) < _FEWEST_POINTS or not _goes_on_down(deep, top, ground_z):
         return None
-    top = float(np.quantile(points[:, 2], 0.998))
-    deep = points[:, 2] < -1.4 * abs(top) - 0.02
-    if deep.sum() < _FEWEST_POINTS or not _is_walled(points[deep]):
+    if ground_z is None and np.linalg.norm(deep, axis=1).max() < object_radius:
         return None
-    if np.linalg.norm(points[deep], axis=1).max() < object_radius:
-        return None
-    foot = points[points[:, 2] <= np.median(points[deep, 2])]
-    rest = points[points[:, 2] > foot[:, 2].max()]
-    rest = rest[np.argsort(rest[:, 2])]
-    outline = KDTree(foot[:: len(foot) // 2000 + 1, :2])
-    astray = np.isinf(outline.query(rest[:, :2], distance_upper_bound=0.015)[0])
-    # The best split has the column's points below it, and the astray ones above.
-    z = rest[np.argmax(np.cumsum(0.25 - astray)), 2] if len(rest) else top
-    if z - foot[:, 2].max() < 0.05:
-        return None
-    return Level.at(z) if _is_mirrored(z, top) and _goes_on_down(points, top) else None
+    z = column_top(scene, -abs(top))
+    slack = _AIM_ERROR if deep[:, 2].min() < -_BELOW_ANY_OBJECT else _LEAST_SLACK
+    return Level.at(z) if z is not None and _is_mirrored(z, top, slack) else None
 
 
-def _is_mirrored(z: float, top: float) -> bool:
-    return bool(top - z > 0.05 and abs(top + z) < 0.35 * (top - z) + 0.02)
+def _is_table(stand: Level, column: Level, top: float) -> bool:
+    """Whether a level above a column is a table on its leg, and not soil in a pot on a pedestal."""
+    is_board = stand.z - column.z < 0.15 * np.ptp(stand.points[:, :2], axis=0).max()
+    return bool(is_board or abs(top + stand.z) + _AIM_ERROR < abs(top + column.z))
 
 
-def _goes_on_down(points: FloatArray, top: float) -> bool:
-    return bool(points[:, 2].min() < -max(1.3 * top + 0.03, 0.35))
+def _is_mirrored(z: float, top: float, slack: float = _LEAST_SLACK) -> bool:
+    return bool(top - z > 0.05 and abs(top + z) < 0.35 * (top - z) + slack)
+
+
+def _goes_on_down(points: FloatArray, top: float, ground_z: float | None) -> bool:
+    """Nothing floats, so over a ground that is seen, what is not seen must reach it."""
+    lowest = points[:, 2].min() if ground_z is None else ground_z
+    return bool(lowest < -max(1.3 * top + 0.03, 0.35))
 
 
 def _is_walled(points: FloatArray) -> bool:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from nbv_robot.description import SIMULATED_BALLAST_KG
-from nbv_sim.robot_rig_scene import FIXED_ARM_CENTER, PEDESTAL_RADIUS_M, Scene, load_object
+from nbv_sim.robot_rig_scene import FIXED_ARM_CENTER, PEDESTAL_RADIUS_M
 
 
 def simulated_robot(mobile: bool) -> dict[str, Any]:
@@ -21,8 +21,3 @@ def simulated_robot(mobile: bool) -> dict[str, Any]:
         "support_radius": PEDESTAL_RADIUS_M,
     }
     return common if mobile else common | fixed_arm
-
-
-def pedestal_height(name: str, seed: int) -> dict[str, Any]:
-    """As the embedded robot is told, and as users are asked to measure."""
-    return {"support_z": Scene.around(load_object(name, seed), mobile=True).site.region.support_z}

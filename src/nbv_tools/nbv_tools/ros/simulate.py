@@ -22,7 +22,8 @@ from nbv_planner.errors import InputError
 from nbv_planner.files import atomic_path
 from nbv_planner.methods import DEFAULT_METHOD
 from nbv_planner.ros.convert import pose_from, seconds
-from nbv_sim.ros.parameters import pedestal_height, simulated_robot
+from nbv_sim.robot_rig_scene import load_object
+from nbv_sim.ros.parameters import simulated_robot
 from nbv_tools.record import SCAN_FILE, ScanRecord
 from nbv_tools.ros.processes import MODULES, WITHOUT_FULL_ROS, Processes
 
@@ -92,13 +93,12 @@ def simulate(
         ROS_DOMAIN_ID=str(random.randint(30, 100)),
     )
     try:
-        pedestal = pedestal_height(subject, seed)
+        load_object(subject, seed)  # a bad one is refused before anything starts
     except InputError as error:
         raise typer.BadParameter(str(error)) from None
     parameters = {
         **simulated_robot(base),
         **WITHOUT_FULL_ROS,
-        **pedestal,
         **{"object": subject, "seed": seed, "noise": noise, "drift": drift, "gui": gui},
         **{"out": str(out.resolve()), "views": views, "overwrite": overwrite, "resume": resume},
         **{"method": method, "circuit": circuit, "real_time_factor": real_time_factor},
