@@ -116,8 +116,8 @@ def _read_ply(path: Path) -> Any:
     _check_ply_length(content)
     with suppress(ValueError):
         scene = _parse(path, "ply", content)
-        faces = sum(len(getattr(part, "faces", ())) for part in scene.geometry.values())
-        if faces == _declared_triangles(path, "ply"):
+        count = sum(len(getattr(part, "faces", ())) for part in scene.geometry.values())
+        if count == _declared_triangles(path, "ply"):
             return scene
     import open3d as o3d
 
