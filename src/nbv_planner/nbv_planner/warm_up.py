@@ -12,6 +12,7 @@ from nbv_planner.region import Region
 from nbv_planner.scorers.base import Situation
 from nbv_planner.scorers.volumetric import RearSide
 from nbv_planner.unseen.cells import cell_sightlines
+from nbv_planner.unseen.openness import openness
 from nbv_planner.views import ViewSpace
 
 
@@ -32,6 +33,7 @@ def warm_up_belief() -> Situation:
 def warm_up_cells() -> None:
     situation = warm_up_belief()
     cell_sightlines(situation.cells, situation.belief, situation.views, np.arange(2))
+    openness(situation.belief.labels, situation.cells.probes.voxels[:1])
 
 
 @cache

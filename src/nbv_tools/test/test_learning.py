@@ -20,7 +20,7 @@ from nbv_tools.learning import dataset
 from nbv_tools.learning.augment import symmetry_count, transformed
 from nbv_tools.learning.calibration import Wanted
 from nbv_tools.learning.calibration import calibrate as limits_from
-from nbv_tools.learning.episodes import Recipe
+from nbv_tools.learning.episodes import Recipe, mesh_samples
 from nbv_tools.learning.losses import _energy, right_views
 from nbv_tools.learning.settings import TrainSettings
 from nbv_tools.learning.training import Trainer
@@ -83,6 +83,16 @@ def test_the_first_episode_is_greedy_and_its_labels_add_up(data):
     first = samples[0]
     by_view = np.bincount(first["pair_view"], first["pair_points"]) / 16384
     assert by_view == pytest.approx(first["gains"][first["open"]], abs=0.02)
+
+
+def test_later_episodes_follow_the_named_method():
+    directions = nbv.ViewSpace.sphere(nbv.Region((0, 0, 0), 1)).directions
+    recipe = Recipe(episodes=2, follow="farthest")
+    samples = list(mesh_samples(build_object("mug"), recipe, np.random.default_rng(0)))
+    for now, then in pairwise(samples[9:]):
+        nearness = (directions @ directions[now["used"]].T).max(axis=1)
+        assert nearness[then["used"] & ~now["used"]] == pytest.approx(nearness.min(), abs=1e-6)
+    assert len(samples) == 18
 
 
 def test_a_stream_gives_every_sample(data):

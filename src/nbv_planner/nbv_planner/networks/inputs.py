@@ -9,13 +9,16 @@ from nbv_planner.arrays import FloatArray, IntArray
 from nbv_planner.belief import GRID, HIDDEN, SIDE, SURFACE, voxel_centers
 from nbv_planner.scorers.base import Situation
 from nbv_planner.unseen.cells import cell_sightlines
+from nbv_planner.unseen.openness import openness
 from nbv_planner.unseen.probes import GUESS, INTERIOR, MEASURED, RIM
 
 Sample = dict[str, NDArray[Any]]
 
 BYTE_RANGE = 127  # a stored coordinate of this size is the edge of the belief's grid
-OUTLINE_POINTS = 160
-OUTLINE_CHANNELS = 10  # position, normal, measured, rim, guess, area
+MEASURED_POINTS, UNSEEN_POINTS = 32, 128
+TRIES_A_POINT = 3
+OUTLINE_VECTORS = 4  # position, normal, and the mean clear and veiled lines of sight
+OUTLINE_CHANNELS = 3 * OUTLINE_VECTORS + 6  # then those lines' shares, the kind, and the area
 VOXEL_GRID = 32
 
 
@@ -32,24 +35,35 @@ def cloud_input(situation: Situation, count: int) -> Sample:
 
 def outline_input(situation: Situation) -> Sample:
     """Points of the measured surface and of the hidden space's edge, with what each stands for."""
-    probes = situation.cells.probes
-    measured = probes.kinds == MEASURED
-    unseen_weights = probes.weights * ~measured * (probes.kinds != INTERIOR)
-    shares = [(probes.weights * measured, OUTLINE_POINTS // 4)]
-    shares.append(
-        (unseen_weights if unseen_weights.any() else shares[0][0], OUTLINE_POINTS * 3 // 4)
-    )
-    picks, areas = [], []
-    for weights, count in shares:
-        cumulative = np.cumsum(weights, dtype=float)
-        spots = (np.arange(count) + situation.rng.random(count)) / count * cumulative[-1]
-        picks.append(np.searchsorted(cumulative, spots))
-        areas.append(np.full(count, np.log1p(cumulative[-1]) / 5 - 1.2))
-    chosen = np.concatenate(picks)
-    kinds = probes.kinds[chosen, None] == np.array([MEASURED, RIM, GUESS])
-    positions = voxel_centers(probes.voxels[chosen]) / (SIDE / 2)
-    columns = [positions, probes.normals[chosen], kinds, np.concatenate(areas)]
-    return {"outline": _as_bytes(np.column_stack(columns))}
+    probes, rng = situation.cells.probes, situation.rng
+    measured = probes.weights * (probes.kinds == MEASURED)
+    unseen = probes.weights * ~np.isin(probes.kinds, (MEASURED, INTERIOR))
+    groups = [(measured, MEASURED_POINTS), (unseen if unseen.any() else measured, UNSEEN_POINTS)]
+    rows = []
+    for weights, count in groups:
+        tried = _spread_sample(weights, TRIES_A_POINT * count, rng)
+        ways, shares = openness(situation.belief.labels, probes.voxels[tried])
+        # Points that no view could add to would only crowd out the rest.
+        promise = shares[:, 1] if weights is measured else shares @ (1, 0.3)
+        promise = np.sqrt(promise) + 0.02
+        area = np.log1p(weights.sum() * promise.mean()) / 5 - 1
+        columns = [
+            voxel_centers(probes.voxels[tried]) / (SIDE / 2),
+            probes.normals[tried],
+            ways.reshape(-1, 6),
+            np.sqrt(shares),
+            probes.kinds[tried, None] == np.array([MEASURED, RIM, GUESS]),
+            np.full(len(tried), area),
+        ]
+        rows.append(np.column_stack(columns)[_spread_sample(promise, count, rng)])
+    return {"outline": _as_bytes(np.concatenate(rows))}
+
+
+def _spread_sample(weights: FloatArray, count: int, rng: np.random.Generator) -> IntArray:
+    """Indices drawn by weight, one from each of `count` equal parts of the total."""
+    cumulative = np.cumsum(weights, dtype=float)
+    spots = (np.arange(count) + rng.random(count)) / count * cumulative[-1]
+    return np.searchsorted(cumulative, spots)
 
 
 def voxel_input(situation: Situation) -> Sample:

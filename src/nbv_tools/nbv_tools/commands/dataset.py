@@ -27,6 +27,9 @@ def dataset(
         int, typer.Option(min=1, max=100, help="Of each mesh; later ones are turned and stretched.")
     ] = 1,
     episodes: Annotated[int, typer.Option(min=1, max=100, help="Scans of each copy.")] = 1,
+    follow: Annotated[
+        str | None, typer.Option(help="A method that leads later scans, in place of the truth.")
+    ] = None,
     most: Most = None,
     seed: Seed = 0,
     jobs: Jobs = 0,
@@ -37,19 +40,22 @@ def dataset(
     Example: nbv dataset my_meshes --out data/sphere --copies 3
     """
     from nbv_planner import InputError
+    from nbv_planner.methods import scorer_class
     from nbv_tools.bench.protocols import space_of
     from nbv_tools.bench.subjects import at_most, folder_subjects, generated_subjects
     from nbv_tools.learning.dataset import SPLITS, build_dataset, shards
     from nbv_tools.learning.episodes import Recipe
 
     space_of(protocol)
+    if follow:
+        scorer_class(follow)
     found = folder_subjects(meshes) if meshes else []
     subjects = at_most([s for s in found if s.split in SPLITS], most)
     subjects += generated_subjects(generated, "train")
     if not subjects:
         raise InputError("nothing to learn from: give meshes of the train split, or --generated N")
     with progress_bar("Scanning meshes") as update:
-        recipe = Recipe(protocol, copies, episodes, seed)
+        recipe = Recipe(protocol, copies, episodes, seed, follow)
         skipped = build_dataset(subjects, out, recipe, jobs, ray, update)
     list_skipped(skipped)
     train, validation = (len(shards([out], split)) for split in SPLITS)

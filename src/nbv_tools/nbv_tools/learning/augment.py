@@ -6,10 +6,10 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from nbv_planner.arrays import FloatArray, IntArray
-from nbv_planner.networks.inputs import BYTE_RANGE, VOXEL_GRID, Sample
+from nbv_planner.networks.inputs import BYTE_RANGE, OUTLINE_VECTORS, VOXEL_GRID, Sample
 from nbv_planner.views import AZIMUTH_STEPS, STANDARD_DIRECTIONS
 
-VECTOR_COLUMNS = {"cloud": 3, "outline": 6}
+VECTOR_COLUMNS = {"cloud": 3, "outline": 3 * OUTLINE_VECTORS}
 
 
 def symmetry_count(space: str) -> int:

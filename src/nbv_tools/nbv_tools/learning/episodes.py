@@ -10,8 +10,10 @@ from scipy.spatial.transform import Rotation
 from nbv_planner.arrays import BoolArray
 from nbv_planner.belief import SIDE
 from nbv_planner.history import History
+from nbv_planner.methods import scorer_class
 from nbv_planner.networks import inputs
 from nbv_planner.networks.inputs import Sample
+from nbv_planner.options import Options
 from nbv_planner.region import Region
 from nbv_planner.scorers.base import Situation
 from nbv_planner.uncertainty import best_open
@@ -28,6 +30,7 @@ SENSOR_SHARES = (0.7, 0.1, 0.2)
 ROUGH_REGION_SHARE = 0.3  # of the altered copies
 PEDESTAL_SHARE = 0.2
 STRAYING = 0.35  # log-normal noise on the gains that later episodes follow
+LEADER_PASSES = 4
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,7 @@ class Recipe:
     copies: int = 1  # the first is the mesh itself; the others are turned and stretched
     episodes: int = 1  # scans of each copy; the very first is greedy and exact, as in the papers
     seed: int = 0
+    follow: str | None = None  # a method that chooses the views of later scans
 
 
 def mesh_samples(mesh: Mesh, recipe: Recipe, rng: np.random.Generator) -> Iterator[Sample]:
@@ -52,7 +56,7 @@ def mesh_samples(mesh: Mesh, recipe: Recipe, rng: np.random.Generator) -> Iterat
         views = ViewSpace.standard(space_of(recipe.protocol), region)
         sightings = Sightings.cast(shape, truth, views)
         for episode in range(recipe.episodes):
-            yield from _episode(sightings, recipe.protocol, copy == episode == 0, rng)
+            yield from _episode(sightings, recipe, copy == episode == 0, rng)
 
 
 def _altered(mesh: Mesh, rng: np.random.Generator) -> Mesh:
@@ -76,20 +80,27 @@ def _roughened(region: Region, rng: np.random.Generator) -> Region:
 
 
 def _episode(
-    sightings: Sightings, protocol: str, as_published: bool, rng: np.random.Generator
+    sightings: Sightings, recipe: Recipe, as_published: bool, rng: np.random.Generator
 ) -> Iterator[Sample]:
     history = History(sightings.views)
     sensor = "depth" if as_published else rng.choice(SENSORS, p=SENSOR_SHARES)
     first_stop = 0 if as_published else int(rng.integers(SCAN_VIEWS))
-    view = int(rng.choice(np.flatnonzero(reachable_at(protocol, first_stop))))
+    view = int(rng.choice(np.flatnonzero(reachable_at(recipe.protocol, first_stop))))
+    leader = None
+    if recipe.follow and not as_published:
+        leader = scorer_class(recipe.follow)(sightings.views, Options(passes=LEADER_PASSES))
     for step in range(1, SCAN_VIEWS):
         history.add(sightings.frame(view, sensor, rng))
-        open_views = reachable_at(protocol, first_stop + step) & ~history.used
-        gains = sightings.gains(history.used)
+        open_views = reachable_at(recipe.protocol, first_stop + step) & ~history.used
+        scores = sightings.gains(history.used)
+        if not as_published:
+            scores = scores * rng.lognormal(0, STRAYING, len(scores))
         if len(history.belief.surface_voxels):
-            yield _sample(history.situation(open_views, rng), sightings)
-        straying = 1 if as_published else rng.lognormal(0, STRAYING, len(gains))
-        view = best_open(gains * straying, open_views)
+            situation = history.situation(open_views, rng)
+            yield _sample(situation, sightings)
+            if leader:
+                scores = np.atleast_2d(leader.score(situation)).mean(axis=0)
+        view = best_open(scores, open_views)
 
 
 def _sample(situation: Situation, sightings: Sightings) -> Sample:
