@@ -9,7 +9,7 @@
 
     center_height: 0.6  # of the object's centre above the floor
     diagonal: 0.45  # of its bounding box; the arm keeps out of a sphere this wide
-    # support_z: 0.45  # the pedestal's height: measure it, since finding it can go wrong
+    # support_z: 0.45  # the pedestal's height; by default, found in the frames
     circle_radius: 0.65
 
     world_frame: odom

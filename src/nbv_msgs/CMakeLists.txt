@@ -18,6 +18,8 @@ if(NBV_QUICK_BUILD)
   foreach(support c cpp fastrtps_c fastrtps_cpp)
     set_target_properties(${PROJECT_NAME}__rosidl_typesupport_${support}
       PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+    # Joined, the generated files declare the same functions many times.
+    target_compile_options(${PROJECT_NAME}__rosidl_typesupport_${support} PRIVATE -w)
   endforeach()
 endif()
 

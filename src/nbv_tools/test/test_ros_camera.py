@@ -33,6 +33,7 @@ def start_impatient_camera(graph, robot, **parameters):
     until(lambda: camera._state.joints.samples() and camera._state.odometry.samples())
     if "depth" not in robot.silent:
         until(camera._depth.samples)
+    return camera
 
 
 def fault_of(graph):
@@ -151,10 +152,9 @@ def test_a_point_cloud_gives_the_same_surface_in_colour(graph):
 def test_waits_end_on_wall_time_when_the_clock_is_absent_or_paused(graph):
     robot = graph.hardware()
     robot.silent.add("clock")
-    start_impatient_camera(graph, robot, use_sim_time=True)
+    camera = start_impatient_camera(graph, robot, use_sim_time=True)
     assert fault_of(graph) == ("CLOCK_OFFSET", "use_sim_time is set, but /clock is silent")
-    robot.silent.clear()
-    time.sleep(0.5)
-    robot.silent.update({"clock", "depth", "joints", "odom"})  # a paused simulator
-    time.sleep(0.2)
+    robot.silent = {"depth"}  # an image from the very moment of the pause would be a good one
+    until(lambda: camera.now_s() > camera._depth.samples()[-1].stamp + 0.5)
+    robot.silent.update({"clock", "joints", "odom"})  # a paused simulator
     assert fault_of(graph)[0] in ("NO_DEPTH", "NO_ARM")
