@@ -10,6 +10,7 @@ import nbv_planner as nbv
 from nbv_tools.bench.contenders import Contender
 from nbv_tools.bench.protocols import auc, is_right, reachable_at
 from nbv_tools.bench.study import by_limit
+from nbv_tools.bench.subjects import folder_subjects
 from nbv_tools.bench.summary import estimate
 from nbv_tools.commands.bench import bench
 
@@ -92,3 +93,14 @@ def test_a_plain_folder_with_a_plugin_awkward_names_and_a_resume(tmp_path, monke
 def test_a_bad_method_names_its_cause(text, cause):
     with pytest.raises(nbv.NbvError, match=cause):
         Contender.parse(text)
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+def test_an_index_as_spreadsheets_save_it(tmp_path, separator):
+    rows = "path,split,scanned\r\na.ply,test,1.0\r\nb.ply,train,FALSE\r\n".replace(",", separator)
+    (tmp_path / "index.csv").write_text(rows, encoding="utf-8-sig")
+    found = [(s.name, s.split, s.scanned) for s in folder_subjects(tmp_path)]
+    assert found == [("a.ply", "test", True), ("b.ply", "train", False)]
+    (tmp_path / "index.csv").write_text(rows.replace("FALSE", "#N/A"))
+    with pytest.raises(nbv.InputError, match="line 3: scanned"):
+        folder_subjects(tmp_path)

@@ -10,6 +10,8 @@ from nbv_sim.mesh import MESH_SUFFIXES, Mesh, load_mesh
 from nbv_sim.objects import BUILT_IN, build_object
 
 HASHED_SPLITS = ["train"] * 8 + ["validation", "test"]
+FLAGS = dict.fromkeys(["1", "1.0", "true", "yes"], True)
+FLAGS |= dict.fromkeys(["0", "0.0", "false", "no", ""], False)
 COMPLEX_COUNT = 20
 FIRST_TRAINING_SEED = 1000  # lower seeds of the built-in families are kept for benchmarks
 
@@ -68,11 +70,13 @@ def folder_subjects(folder: Path) -> list[Subject]:
 
 def _indexed(index: Path) -> list[Subject]:
     with index.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-        reader = csv.DictReader(file, restval="", skipinitialspace=True)
+        delimiter = max(",;\t", key=file.readline().count)
+        file.seek(0)
+        reader = csv.DictReader(file, restval="", skipinitialspace=True, delimiter=delimiter)
         columns = [name.strip().lower() for name in reader.fieldnames or []]
         if not {"path", "split"} <= set(columns):
             raise InputError(
-                f"{index} needs comma-separated columns `path` and `split` in its first row, "
+                f"{index} needs the columns `path` and `split` in its first row, "
                 f"which has {columns}"
             )
         reader.fieldnames = columns
@@ -83,7 +87,11 @@ def _indexed(index: Path) -> list[Subject]:
                 raise InputError(f"{index}, line {reader.line_num}: {name} has no split")
             if name:
                 category = row.get("category", "").strip() or "other"
-                scanned = row.get("scanned", "").strip().lower() in ("1", "true", "yes")
+                scanned = FLAGS.get(flag := row.get("scanned", "").strip().lower())
+                if scanned is None:
+                    raise InputError(
+                        f"{index}, line {reader.line_num}: scanned must be 1 or 0, not {flag!r}"
+                    )
                 subjects.append(Subject(name, split, category, index.parent / name, 0, scanned))
     return subjects
 
