@@ -11,6 +11,7 @@ from nbv_planner.networks.presets import Shape
 
 STEM = 24
 GROWTH = 12
+LANES_A_NEIGHBOUR = 4
 
 
 def nearest_neighbours(x: Tensor, count: int) -> Tensor:
@@ -24,28 +25,48 @@ def nearest_neighbours(x: Tensor, count: int) -> Tensor:
         return torch.from_numpy(_largest(rows, count)).unflatten(0, x.shape[:2])
 
 
+@numba.njit(inline="always")
+def _floor_by_lanes(row: FloatArray, peaks: FloatArray, count: int) -> float:
+    """Fill in each lane's maximum. `count` lanes reach the floor, so nothing under it matters."""
+    peaks[:] = -np.inf
+    for start in range(0, len(row), len(peaks)):
+        part = row[start : start + len(peaks)]
+        for lane in range(len(part)):
+            peaks[lane] = part[lane] if part[lane] > peaks[lane] else peaks[lane]
+    floor = -np.inf
+    for peak in peaks:
+        if peak > floor:
+            reaching = 0
+            for lane in range(len(peaks)):
+                reaching += peaks[lane] >= peak
+            floor = peak if reaching >= count else floor
+    return floor
+
+
 @numba.njit("int64[:, ::1](float32[:, ::1], int64)", cache=True, nogil=True)
 def _largest(rows: FloatArray, count: int) -> IntArray:
     """The columns of each row's largest values, several times faster than `topk` on a CPU."""
+    width = rows.shape[1]
+    lanes = min(LANES_A_NEIGHBOUR * count, width)
     columns = np.zeros((len(rows), count), np.int64)
-    values = np.empty(count, np.float32)
-    for row in range(len(rows)):
-        # Each of `count` lanes holds a value this large, so smaller ones need no sorting.
+    peaks, values = np.empty(lanes, np.float32), np.empty(count, np.float32)
+    candidates = np.empty(width + 1, np.int64)
+    for index in range(len(rows)):
+        row, best = rows[index], columns[index]
+        floor, found = _floor_by_lanes(row, peaks, count), 0
+        for lane in range(lanes):
+            if peaks[lane] >= floor:
+                for column in range(lane, width, lanes):
+                    candidates[found] = column
+                    found += row[column] >= floor
         values[:] = -np.inf
-        for start in range(0, rows.shape[1] - count + 1, count):
-            lanes = rows[row, start : start + count]
-            for lane in range(count):
-                values[lane] = max(values[lane], lanes[lane])
-        floor = np.inf
-        for lane in range(count):
-            floor, values[lane] = min(floor, values[lane]), -np.inf
-        for column, value in enumerate(rows[row]):
-            if value >= floor and value > values[count - 1]:
-                place = count - 1
+        for column in candidates[:found]:
+            value, place = row[column], count - 1
+            if value > values[place]:
                 while place > 0 and values[place - 1] < value:
-                    values[place], columns[row, place] = values[place - 1], columns[row, place - 1]
+                    values[place], best[place] = values[place - 1], best[place - 1]
                     place -= 1
-                values[place], columns[row, place] = value, column
+                values[place], best[place] = value, column
     return columns
 
 
