@@ -5,11 +5,14 @@ const byId = (id) => document.getElementById(id);
 const asText = (name) => name.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
 
 function plot(id, traces, x, y, layout = {}) {
-  const legendRows = traces.length > 1 ? Math.ceil(traces.length / 2) : 0;
+  const entryWidth = 50 + 7 * Math.max(...traces.map(({ name }) => name.length));
+  const legendColumns = Math.max(1, Math.floor((byId(id).clientWidth - 100) / entryWidth));
+  const legendHeight = 20 + 20 * Math.ceil(traces.length / legendColumns);
   Plotly.react(id, traces, {
-    height: 300 + 20 * legendRows, margin: { l: 55, r: 45, t: 10, b: 45 }, colorway: COLORS,
+    height: 280 + legendHeight, margin: { l: 55, r: 45, t: legendHeight, b: 45 }, colorway: COLORS,
     xaxis: { title: { text: x }, fixedrange: true }, yaxis: { title: { text: y }, fixedrange: true },
-    legend: { orientation: "h", yref: "container", y: 0, font: { size: 11 } }, ...layout,
+    legend: { orientation: "h", y: 1.02, yanchor: "bottom", maxheight: legendHeight, font: { size: 11 } },
+    ...layout,
   }, { responsive: true, displayModeBar: false });
 }
 
