@@ -114,6 +114,16 @@ def test_a_cube_is_done_once_every_face_is_seen_and_not_before():
     assert whole.view is not None
 
 
+@pytest.mark.parametrize("wobble", [0, 0.1])
+def test_many_frames_from_one_place_do_not_finish_a_cube(wobble):
+    planner = nbv.Planner(SPHERE)
+    for shift in np.random.default_rng(0).uniform(-wobble, wobble, (15, 3)):
+        planner.add(render(CUBE, look_at(SPHERE.positions[10] + shift, (0, 0, 0))))
+    decision = planner.decide()
+    assert not decision.done
+    assert decision.completeness == pytest.approx(0.5, abs=0.15)
+
+
 def test_a_dull_stop_does_not_end_a_circuit():
     planner = after(SPHERE, [10, 2, 18], CUBE)
     seen_side = np.isin(np.arange(33), [0, 17])

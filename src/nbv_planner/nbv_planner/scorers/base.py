@@ -27,7 +27,7 @@ class Situation:
     @cached_property
     def cells(self) -> Cells:
         """Evidence of unseen surface, worked out once for all the scorers that want it."""
-        return describe_cells(self.belief)
+        return describe_cells(self.belief, self.visited)
 
     def opening(self, open_views: BoolArray) -> "Situation":
         """The same moment with other views open."""

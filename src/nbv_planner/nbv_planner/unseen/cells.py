@@ -17,6 +17,7 @@ CELL = 6  # voxels a side
 CELLS = GRID // CELL
 CELL_FEATURES = 38
 SIGHT_LEVELS = 16  # a stored sightline sum is this many times its square root
+SAME_VIEW = np.cos(np.radians(20))  # the sphere's nearest views are 22° apart
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,8 @@ class Cells:
     features: FloatArray  # (C, CELL_FEATURES)
 
 
-def describe_cells(belief: Belief) -> Cells:
-    """The cells of a belief that holds some surface."""
+def describe_cells(belief: Belief, visited: FloatArray) -> Cells:
+    """The cells of a belief that holds some surface, seen from the `visited` directions."""
     probes = find_probes(belief)
     flat = np.ravel_multi_index(tuple((probes.voxels // CELL).T), (CELLS,) * 3)
     occupied = np.bincount(flat) > 0
@@ -76,7 +77,7 @@ def describe_cells(belief: Belief) -> Cells:
     surface_normals = probes.normals[probes.kinds == MEASURED]
     whole = [
         *(np.log1p(totals) / 2 - 4),
-        np.log(min(belief.frame_count, 12)) - 1,
+        np.log(min(_distinct_views(visited), 12)) - 1,
         np.linalg.norm(surface_normals, axis=1).mean(),
         np.linalg.norm(normals[measured, 2], axis=1).mean(),
         np.clip(20 * (0.5 - np.linalg.norm(probes.half_extent)), -2, 3),
@@ -98,6 +99,11 @@ def cell_sightlines(
     poses[:, :3, 3] = views.unit_positions[chosen]
     sums = sightlines(cells.probes, cells.of_probe, len(cells.indices), poses, belief.field_of_view)
     return _pack(sums)
+
+
+def _distinct_views(directions: FloatArray) -> float:
+    """Frames from nearly one direction count as one view: a scan is no further on for them."""
+    return float((1 / (directions @ directions.T > SAME_VIEW).sum(axis=1)).sum())
 
 
 def _dot(a: FloatArray, b: FloatArray) -> FloatArray:
