@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 
 FORECASTER = "visibility-net"
 CLOSED_VIEWS_CHECKED = 48
+USUAL_VIEWS = 10  # the length of the scans that the forecaster learned from
+MOST_DOUBT = 4
 
 
 class Planner:
@@ -100,7 +102,7 @@ class Planner:
         prediction, forecast = self._predict(situation)
         decision = self._judge(prediction, situation, forecast)
         if travel is not None:
-            tour = forecast.first_on_tour(travel, self.options.least_gain) if forecast else None
+            tour = forecast.first_on_tour(travel, self._least_gain) if forecast else None
             near = nearest_good_view(decision.scores, open_views, travel) if tour is None else tour
             decision = replace(decision, view=near)
         if forecast is None:
@@ -148,9 +150,15 @@ class Planner:
             view, scores, proposed, accepted, limit=self._gate.limit, **vars(uncertainty)
         )
 
+    @property
+    def _least_gain(self) -> float:
+        """Small gains that are still predicted late in a long scan are mostly not there."""
+        lateness = (self.used.sum() / USUAL_VIEWS) ** 3
+        return self.options.least_gain * float(np.clip(lateness, 1, MOST_DOUBT))
+
     def _is_done(self, forecast: Forecast, situation: Situation, more_to_come: bool) -> bool:
         """Views that are closed now may open later, as on a circuit, so they count too."""
-        if forecast.gains.max() >= self.options.least_gain:
+        if forecast.gains.max() >= self._least_gain:
             return False
         closed = np.flatnonzero(~situation.open & ~situation.used)
         if not (more_to_come and len(closed) and self._forecaster):
@@ -158,7 +166,7 @@ class Planner:
         later = np.zeros(len(self.views), bool)
         later[situation.rng.permutation(closed)[:CLOSED_VIEWS_CHECKED]] = True
         gains = self._forecaster.forecast(situation.opening(later)).gains
-        return bool(gains.max() < self.options.least_gain)
+        return bool(gains.max() < self._least_gain)
 
     def _checked(
         self, reachable: ArrayLike | None, travel_s: ArrayLike | None

@@ -124,6 +124,14 @@ def test_many_frames_from_one_place_do_not_finish_a_cube(wobble):
     assert decision.completeness == pytest.approx(0.5, abs=0.15)
 
 
+@pytest.mark.parametrize(("count", "done"), [(10, False), (16, True)])
+def test_a_long_scan_asks_more_of_each_view(count, done):
+    taken = range(0, 7 * count, 7)
+    best = after(RING, taken, method="visibility-net").decide().scores.max()
+    planner = after(RING, taken, method="visibility-net", least_gain=float(best) / 2)
+    assert planner.decide().done == done
+
+
 def test_a_dull_stop_does_not_end_a_circuit():
     planner = after(SPHERE, [10, 2, 18], CUBE)
     seen_side = np.isin(np.arange(33), [0, 17])
