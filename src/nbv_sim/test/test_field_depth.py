@@ -128,6 +128,16 @@ def test_a_narrow_pedestal_ends_where_the_object_begins(name, seed, aim_error):
     assert locate(frames).support_z == pytest.approx(scene.mesh.bounds[0, 2], abs=0.005)
 
 
+def test_an_underside_that_overhangs_its_pedestal_is_kept():
+    scene = Scene.around(box((0, 0, 0), (1, 1, 0.5), GREY), mobile=True)
+    region = scene.site.region
+    frame = CAMERA.render(scene.everything(), look_at((0.45, 0, 0.4), region.center))
+    heights = frame.world_points()[:, 2] - region.support_z
+    kept = observe(frame, region).on_object[frame.measured]
+    assert (np.abs(heights) < 1e-5).sum() > 1000
+    assert kept[np.abs(heights) < 1e-5].mean() > 0.9 and not kept[heights < -0.003].any()
+
+
 def test_a_floating_table_keeps_its_top():
     legs = [box((x, y, -0.1), (0.02, 0.02, 0.2), GREY) for x in (-0.15, 0.15) for y in (-0.1, 0.1)]
     table = merge_meshes([box((0, 0, 0), (0.34, 0.24, 0.02), GREY), *legs])

@@ -45,7 +45,8 @@ def observe(frame: Frame, region: Region) -> Observation:
         surfels = world_surfels(image, grid_pixels(image, _SUPPORT_SPACING_RAD))
         support = find_support(surfels, region, _SURELY_OBJECT_RADIUS)
         if support is not None:
-            on_object, _ = _select(image, region, support.cut)
+            eye = region.to_unit(image.T_world_camera[:3, 3])
+            on_object, _ = _select(image, region, support.cut_seen_from(eye))
     return Observation(image, on_object)
 
 

@@ -44,6 +44,11 @@ class Level(NamedTuple):
         a, b, c = self.coefficients
         return np.array([-a, -b, 1.0, -c - _CLEARANCE - 3 * self.spread])
 
+    def cut_seen_from(self, eye: FloatArray) -> FloatArray:
+        """From below, the plane is no support's top but an underside that overhangs it."""
+        margin = _CLEARANCE + 3 * self.spread
+        return self.cut + np.array([0, 0, 0, 2 * margin * (self.above(eye) < -_POSE_ERROR)])
+
     def under(self, region: Region) -> Region:
         """The region that this level was found in, standing on it."""
         return replace(region, support_z=region.center[2] + self.z * region.diagonal)
