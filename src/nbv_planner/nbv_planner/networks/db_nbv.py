@@ -43,6 +43,8 @@ class DbNbv(PointNetwork):
         state = used + 2 * open_views
         weights = point_weights(points, open_views @ self.directions)
         features = self.extractor(points, passes)
+        if not self.shape.paper:  # attention's cost is quadratic, and there are four blocks of it
+            features, weights = features[:, ::2], weights[:, ::2]
         ranks = self.rank(features, weights, state, passes)
         if self.second_extractor is not None:
             features = self.second_extractor(points, passes)
