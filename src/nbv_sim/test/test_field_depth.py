@@ -128,6 +128,13 @@ def test_a_narrow_pedestal_ends_where_the_object_begins(name, seed, aim_error):
     assert locate(frames).support_z == pytest.approx(scene.mesh.bounds[0, 2], abs=0.005)
 
 
+def test_a_pedestals_top_between_legs_goes_though_its_height_is_a_little_off():
+    scene = Scene.around(CHAIR, mobile=True)
+    region = replace(scene.site.region, support_z=scene.site.region.support_z - 0.006)
+    frames = frames_of(scene.everything(), region, (9, 11, 13, 15, 18, 22))
+    assert np.mean(distances(scene.mesh, reconstruct(frames, region).cloud.points) > 0.004) < 0.01
+
+
 def test_an_underside_that_overhangs_its_pedestal_is_kept():
     scene = Scene.around(box((0, 0, 0), (1, 1, 0.5), GREY), mobile=True)
     region = scene.site.region

@@ -13,6 +13,7 @@ from nbv_planner.region import Region
 # Lengths are shares of the region's diagonal.
 _CLEARANCE = 0.004  # above the plane and its noise, where the object begins
 _POSE_ERROR = 0.045  # how far a frame's support may be from the known height
+_CAP_ERROR = 0.025  # the same, where an object's own foot could be mistaken for it
 _BEYOND_ANY_OBJECT = 0.72
 _AIM_ERROR = 0.1  # twice how far the cameras may aim above or below the middle
 _LEAST_SLACK = 0.02
@@ -95,10 +96,21 @@ def _near_known_height(points: FloatArray, facing_up: FloatArray, z: float) -> L
     """The plane as this frame saw it, pose error included; failing that, as it is known."""
     levels = _levels(facing_up[np.abs(facing_up[:, 2] - z) < 2 * _POSE_ERROR], points)
     for level in levels:
+        tolerance = _CAP_ERROR if _caps_a_column(level, points) else _CLEARANCE
         trusted = _is_wide(level) or _surrounds_a_foot(level, points)
-        if abs(level.z - z) < (_POSE_ERROR if trusted else _CLEARANCE):
+        if abs(level.z - z) < (_POSE_ERROR if trusted else tolerance):
             return level
     return Level.at(z)
+
+
+def _caps_a_column(level: Level, points: FloatArray) -> bool:
+    """Whether the level is no wider than what is under it, as a pedestal's top between legs is."""
+    height = level.above(points)
+    column = points[(height < -_POSE_ERROR) & (height > -0.5)]
+    if min(len(column), np.count_nonzero(height > 0.1)) < _FEWEST_POINTS:
+        return False
+    level_width, column_width = (np.ptp(p[:, :2], axis=0).max() for p in (level.points, column))
+    return bool(level_width < 1.25 * column_width < 2 * level_width)
 
 
 def _surrounds_a_foot(level: Level, points: FloatArray) -> bool:
