@@ -2,10 +2,13 @@
 
 import time
 from collections.abc import Callable
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
 from threading import Event
 from typing import Any
 
 from rclpy.action import ActionClient
+from rclpy.action.client import ClientGoalHandle
 
 from nbv_planner.errors import Cancelled
 from nbv_planner.ros.heartbeat import Peers
@@ -86,7 +89,7 @@ class Commander:
                 return not self._peers.lost(server, _DEAD_AFTER_S)
             return bool(self._client.server_is_ready())
 
-        sent = self._client.send_goal_async(goal, lambda message: on_feedback(message.feedback))
+        sent = self._send_goal(goal, on_feedback)
         try:
             handle = _await(sent, timeout_s, cancel, is_alive, self._name)
         except Cancelled:  # the goal is on its way, and can only be cancelled once it is there
@@ -100,3 +103,19 @@ class Commander:
                 return _await(ended, stop_wait_s, Event(), is_alive, self._name).result
             except StatusError:
                 raise Cancelled("cancelled") from None
+
+    def _send_goal(self, goal: Any, on_feedback: Callable[[Any], None]) -> Future[Any]:
+        """The goal's handle. DDS can lose the reply to a new client, so feedback also gives it."""
+        taken: Future[Any] = Future()
+
+        def take(handle: Any) -> None:
+            with suppress(InvalidStateError):
+                taken.set_result(handle)
+
+        def hear(message: Any) -> None:
+            accepted = self._kind.Impl.SendGoalService.Response(accepted=True)
+            take(ClientGoalHandle(self._client, message.goal_id, accepted))
+            on_feedback(message.feedback)
+
+        self._client.send_goal_async(goal, hear).add_done_callback(lambda sent: take(sent.result()))
+        return taken
