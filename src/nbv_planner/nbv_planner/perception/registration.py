@@ -22,6 +22,7 @@ from nbv_planner.region import Region
 _PRIOR_SHIFT = 0.015
 _PRIOR_TURN_RAD = 0.01
 _GATES = np.concatenate([np.geomspace(0.07, 0.008, 20), np.full(4, 0.008)])
+_WIDE_GATES = np.concatenate([np.geomspace(0.25, 0.07, 8), _GATES])  # for a frame still astray
 _KERNEL = 0.2  # the residual that counts for a quarter, as a share of the gate
 _CHECK_GATE = 0.03
 _ALIGNED_RESIDUAL = 0.001
@@ -85,10 +86,17 @@ def register(
     misfit, aligned = problem.judge(start)
     if aligned:
         return start
-    poses = start
-    for gate in _GATES:
-        poses = problem.step(poses, gate * problem.scale)
-    return poses if problem.judge(poses)[0] < _WORTHWHILE * misfit else start
+    best = start
+    for gates in (_GATES, _WIDE_GATES):
+        poses = best
+        for gate in gates:
+            poses = problem.step(poses, gate * problem.scale)
+        new_misfit, aligned = problem.judge(poses)
+        if new_misfit < _WORTHWHILE * misfit:
+            best, misfit = poses, new_misfit
+        if aligned:
+            break
+    return best
 
 
 def neighbours(poses: Sequence[FloatArray], center: FloatArray, count: int) -> list[list[int]]:
