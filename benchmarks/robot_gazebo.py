@@ -44,10 +44,10 @@ def embedded_coverage(out: Path, name: str, seed: int) -> list[float]:
     return ScanRecord.read(out / SCAN_FILE).coverage
 
 
-def main(out: Path = Path("out/gazebo"), scans: int = 10, faults: bool = False):
+def main(out: Path = Path("out/gazebo"), scans: int = 10, first: int = 0, faults: bool = False):
     """With --faults, Gazebo adds depth noise, odometry drift and hand-eye error."""
     rows = []
-    for seed in range(scans):
+    for seed in range(first, first + scans):
         name = BUILT_IN[seed % len(BUILT_IN)]
         embedded = embedded_coverage(out / f"{name}-{seed}-embedded", name, seed)
         folder = out / f"{name}-{seed}-{'faults' if faults else 'clean'}"

@@ -97,7 +97,8 @@ def _near_known_height(points: FloatArray, facing_up: FloatArray, z: float) -> L
     levels = _levels(facing_up[np.abs(facing_up[:, 2] - z) < 2 * _POSE_ERROR], points)
     for level in levels:
         tolerance = _CAP_ERROR if _caps_a_column(level, points) else _CLEARANCE
-        trusted = _is_wide(level) or _surrounds_a_foot(level, points)
+        is_flat = not _is_dished(level, np.zeros(2))
+        trusted = _is_wide(level) or (is_flat and _surrounds_a_foot(level, points))
         if abs(level.z - z) < (_POSE_ERROR if trusted else tolerance):
             return level
     return Level.at(z)
