@@ -30,9 +30,8 @@ def gazebo_scan(out: Path, name: str, seed: int, faults: bool) -> dict | None:
         return None
     verdict = json.loads((out / "gazebo.json").read_text())
     if "coverage" not in verdict:
-        frames, region = read_recording(out).frames, ScanRecord.read(out / SCAN_FILE).model.region
         truth = Scene.around(build_object(name, seed), mobile=True).mesh
-        verdict["coverage"], _ = measure(reconstruct(frames, region.to_region()), truth, faults)
+        verdict["coverage"], _ = measure(reconstruct(read_recording(out).frames), truth, faults)
         (out / "gazebo.json").write_text(json.dumps(verdict))
     return verdict
 

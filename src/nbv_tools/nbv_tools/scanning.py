@@ -120,6 +120,7 @@ class _Journal:
     ) -> None:
         self._rig, self._planner, self._out, self._record = rig, planner, out, record
         self._frames = list(earlier)
+        self._support_is_given = planner.views.region.support_z is not None
         self._writer = RecordingWriter(out, planner.views.region)
 
     def reachable(self, views: ViewSpace) -> Reach:
@@ -163,7 +164,10 @@ class _Journal:
         if not self._frames:
             reasons = [f": {move.reason}" for move in record.last_failed_moves[-1:]]
             raise NbvError(f"no view could be reached, so nothing was scanned{''.join(reasons)}")
-        model = reconstruct(self._frames, self._planner.views.region)
+        region = self._planner.views.region
+        # A support that the planner found is found again, once all poses are refined together.
+        was_found = region.support_z is not None and not self._support_is_given
+        model = reconstruct(self._frames, None if was_found else region)
         self._writer.correct_region(model.region)
         if truth is not None:
             record.coverage, record.surface_error_m = measure(model, truth, record.settings.drift)

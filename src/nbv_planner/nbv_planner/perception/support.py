@@ -89,7 +89,7 @@ def find_support(surfels: Surfels, region: Region, object_radius: float = 0.0) -
     column = _top_of_column(scene, top, object_radius, ground_z)
     if stand is None or column is None:
         return stand or column or ground
-    return stand if _is_table(stand, column, top) else column
+    return stand if _is_table(stand, column, scene.points, top) else column
 
 
 def _near_known_height(points: FloatArray, facing_up: FloatArray, z: float) -> Level:
@@ -118,7 +118,7 @@ def _surrounds_a_foot(level: Level, points: FloatArray) -> bool:
     """False for the top of a slab or the inside of a plate, either of which may hide its stand."""
     height = level.above(points)
     foot = points[(height > 0.005) & (height < 0.06)]
-    if len(foot) < 5:
+    if not 5 <= len(foot) < 2 * len(level.points):  # far sparser, it is a hoop or a rim
         return False
     level_radius, foot_radius = (np.quantile(np.hypot(*p.T[:2]), 0.9) for p in (level.points, foot))
     return bool(level_radius > 0.9 * foot_radius)
@@ -220,9 +220,11 @@ def _top_of_column(
     return Level.at(z) if z is not None and _is_mirrored(z, top, slack) else None
 
 
-def _is_table(stand: Level, column: Level, top: float) -> bool:
+def _is_table(stand: Level, column: Level, points: FloatArray, top: float) -> bool:
     """Whether a level above a column is a table on its leg, and not soil in a pot on a pedestal."""
-    is_board = stand.z - column.z < 0.15 * np.ptp(stand.points[:, :2], axis=0).max()
+    upper = points[stand.above(points) > 0.005]
+    width, upper_width = (np.ptp(part[:, :2], axis=0).max() for part in (stand.points, upper))
+    is_board = stand.z - column.z < 0.15 * width and width > upper_width  # unlike a basket's floor
     return bool(is_board or abs(top + stand.z) + _AIM_ERROR < abs(top + column.z))
 
 
