@@ -20,7 +20,9 @@ from nbv_robot.kinematics import Kinematics
 from nbv_robot.workspace import Obstacle
 
 CHECK_STEP_RAD = 0.02  # about a centimetre at full stretch
+LINK_PADDING_M = 0.002  # joints lag their path, so links that pass close would touch
 SELF_IMAGE_PADDING_M = 0.015
+_WRIST_JOINTS = 3
 _GROUP = "nbv_camera_chain"
 
 
@@ -28,7 +30,7 @@ class Collisions:
     """A roboplan scene of the robot and the current obstacles."""
 
     def __init__(self, description: Description, kinematics: Kinematics) -> None:
-        urdf, self._kinematics = description.urdf_xml(), kinematics
+        urdf, self._kinematics = _padded(description.urdf_xml(), kinematics), kinematics
         prefixes = os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep)
         packages = [Path(prefix, "share") for prefix in prefixes if prefix]
         try:
@@ -105,6 +107,22 @@ class Collisions:
 
     def _full(self, q: FloatArray) -> Any:
         return self._scene.toFullJointPositions(_GROUP, q.astype(float))
+
+
+def _padded(urdf: str, kinematics: Kinematics) -> str:
+    """The URDF with the arm's primitive shapes grown, but for the wrist's, which fit too close."""
+    robot, stow = ElementTree.fromstring(urdf), kinematics.stow
+    bent = stow + 0.1 * (np.arange(len(stow)) >= len(stow) - _WRIST_JOINTS)
+    for link in robot.findall("link[collision]"):
+        name = link.attrib["name"]
+        in_wrist = not np.allclose(*(kinematics.link_pose(q, name) for q in (stow, bent)))
+        if kinematics.is_moved_by_arm(name) and not in_wrist:
+            for shape in link.findall("collision/geometry/*"):
+                for key in shape.attrib.keys() & {"radius", "length", "size"}:
+                    growth = LINK_PADDING_M * (1 if key == "radius" else 2)
+                    sizes = (float(size) + growth for size in shape.attrib[key].split())
+                    shape.set(key, " ".join(map(str, sizes)))
+    return ElementTree.tostring(robot, encoding="unicode")
 
 
 def _name(obstacle: Obstacle) -> str:

@@ -51,6 +51,13 @@ def test_paths_keep_every_link_out_of_the_region_and_within_the_limits(arm):
         assert np.linalg.norm(origins - center, axis=1).min() > 0.225 + 0.03
 
 
+def test_the_wrist_keeps_a_margin_from_the_forearm():
+    collisions = Arm(Description(), ArmLimits()).collisions
+    # The bare shapes meet at 0.53 rad.
+    assert collisions.touches(np.array([0, 1.2, 1.2, 0.8, 0.45, 0]))
+    assert not collisions.touches(np.array([0, 1.2, 1.2, 0.8, 0.2, 0]))
+
+
 def test_a_blocked_straight_line_gets_a_detour():
     arm = Arm(Description(mobile=False), ArmLimits())
     left, right = (np.array([turn, 1.5, 1.2, 0.0, 0.0, 0.0]) for turn in (1.2, -1.2))
