@@ -115,7 +115,9 @@ def _padded(urdf: str, kinematics: Kinematics) -> str:
     bent = stow + 0.1 * (np.arange(len(stow)) >= len(stow) - _WRIST_JOINTS)
     for link in robot.findall("link[collision]"):
         name = link.attrib["name"]
-        in_wrist = not np.allclose(*(kinematics.link_pose(q, name) for q in (stow, bent)))
+        in_wrist = not np.allclose(
+            kinematics.link_pose(stow, name), kinematics.link_pose(bent, name)
+        )
         if kinematics.is_moved_by_arm(name) and not in_wrist:
             for shape in link.findall("collision/geometry/*"):
                 for key in shape.attrib.keys() & {"radius", "length", "size"}:

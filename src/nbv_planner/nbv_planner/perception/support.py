@@ -108,7 +108,7 @@ def _caps_a_column(level: Level, points: FloatArray) -> bool:
     """Whether the level is no wider than what is under it, as a pedestal's top between legs is."""
     height = level.above(points)
     column = points[(height < -_POSE_ERROR) & (height > -0.5)]
-    if min(len(column), np.count_nonzero(height > 0.1)) < _FEWEST_POINTS:
+    if len(column) < _FEWEST_POINTS or np.count_nonzero(height > 0.1) < _FEWEST_POINTS:
         return False
     level_width, column_width = (np.ptp(p[:, :2], axis=0).max() for p in (level.points, column))
     return bool(level_width < 1.25 * column_width < 2 * level_width)
