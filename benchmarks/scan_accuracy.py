@@ -2,7 +2,7 @@
 
 python benchmarks/scan_accuracy.py poses MESH_FOLDER --count 40
 python benchmarks/scan_accuracy.py support MESH_FOLDER --count 20
-python benchmarks/scan_accuracy.py pedestal MESH_FOLDER --count 60
+python benchmarks/scan_accuracy.py pedestal MESH_FOLDER --count 50
 """
 
 import argparse

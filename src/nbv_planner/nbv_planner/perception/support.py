@@ -40,15 +40,18 @@ class Level(NamedTuple):
         return float(self.coefficients[2])
 
     @property
+    def margin(self) -> float:
+        return _CLEARANCE + 3 * self.spread
+
+    @property
     def cut(self) -> FloatArray:
         """(4,) whose product with (x, y, z, 1) is above zero for points clear of the plane."""
         a, b, c = self.coefficients
-        return np.array([-a, -b, 1.0, -c - _CLEARANCE - 3 * self.spread])
+        return np.array([-a, -b, 1.0, -c - self.margin])
 
     def cut_seen_from(self, eye: FloatArray) -> FloatArray:
         """From below, the plane is no support's top but an underside that overhangs it."""
-        margin = _CLEARANCE + 3 * self.spread
-        return self.cut + np.array([0, 0, 0, 2 * margin * (self.above(eye) < -_POSE_ERROR)])
+        return self.cut + np.array([0, 0, 0, 2 * self.margin * (self.above(eye) < -_POSE_ERROR)])
 
     def under(self, region: Region) -> Region:
         """The region that this level was found in, standing on it."""
@@ -110,7 +113,7 @@ def _caps_a_column(level: Level, points: FloatArray) -> bool:
     column = points[(height < -_POSE_ERROR) & (height > -0.5)]
     if len(column) < _FEWEST_POINTS or np.count_nonzero(height > 0.1) < _FEWEST_POINTS:
         return False
-    level_width, column_width = (np.ptp(p[:, :2], axis=0).max() for p in (level.points, column))
+    level_width, column_width = _width(level.points), _width(column)
     return bool(level_width < 1.25 * column_width < 2 * level_width)
 
 
@@ -223,7 +226,7 @@ def _top_of_column(
 def _is_table(stand: Level, column: Level, points: FloatArray, top: float) -> bool:
     """Whether a level above a column is a table on its leg, and not soil in a pot on a pedestal."""
     upper = points[stand.above(points) > 0.005]
-    width, upper_width = (np.ptp(part[:, :2], axis=0).max() for part in (stand.points, upper))
+    width, upper_width = _width(stand.points), _width(upper)
     is_board = stand.z - column.z < 0.15 * width and width > upper_width  # unlike a basket's floor
     return bool(is_board or abs(top + stand.z) + _AIM_ERROR < abs(top + column.z))
 
@@ -242,6 +245,10 @@ def _is_walled(points: FloatArray) -> bool:
     """Whether the lower half of these points is walls, and not legs. One view shows a third."""
     filled = _sectors(points[points[:, 2] <= np.median(points[:, 2]), :2])
     return bool(np.convolve(np.tile(filled, 2), np.ones(8), "valid").max() == 8)
+
+
+def _width(points: FloatArray) -> float:
+    return float(np.ptp(points[:, :2], axis=0).max())
 
 
 def _sectors(xy: FloatArray) -> BoolArray:
