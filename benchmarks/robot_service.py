@@ -6,14 +6,14 @@ source tools/ros_env.sh && OMP_NUM_THREADS=1 python benchmarks/robot_service.py
 import time
 
 import numpy as np
-import rclpy
-from nbv_msgs.srv import AddFrame, NextBestView
+from nbv_msgs.srv import AddFrame, Check, NextBestView
 from std_msgs.msg import Header
 
 import nbv_planner as nbv
 from nbv_planner.refining import RefiningPlanner
 from nbv_planner.ros.clients import Caller
 from nbv_planner.ros.convert import frame_msg
+from nbv_planner.ros.middleware import init_ros
 from nbv_planner.ros.node import NbvNode
 from nbv_sim.camera import DepthCamera
 from nbv_sim.objects import build_object
@@ -33,13 +33,15 @@ def milliseconds(work, **arguments) -> float:
 def main() -> None:
     views = nbv.ViewSpace.ring(nbv.Region((0.0, 0.0, 0.6), 0.45))
     mesh, core = build_object("plant").fitted(0.45, views.region.center), RefiningPlanner(views)
-    rclpy.init()
+    init_ros()
     node = NbvNode("benchmark", namespace=NAMESPACE)
     add = Caller(node, AddFrame, "nbv_planner/add_frame")
     decide = Caller(node, NextBestView, "next_best_view")
+    check = Caller(node, Check, "nbv_planner/check", repeat=True)
     node.start()
     with Processes({}, NAMESPACE) as processes:
         processes.start("planner")
+        check(60)
         for view in (90, 130):
             frame = DepthCamera().render(mesh, views.poses[view])
             core.add(frame)

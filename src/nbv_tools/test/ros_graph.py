@@ -11,11 +11,11 @@ from threading import Event
 import rclpy
 from nbv_msgs.action import Scan
 from rclpy.parameter import Parameter
-from rclpy.signals import SignalHandlerOptions
 from ros_stand_in import StandIn
 
 from nbv_planner.ros.clients import Caller, Commander
 from nbv_planner.ros.heartbeat import Peers
+from nbv_planner.ros.middleware import init_ros
 from nbv_planner.ros.node import NbvNode
 from nbv_planner.ros.planner_node import PlannerNode
 from nbv_robot.ros.arm_node import ArmNode
@@ -55,7 +55,7 @@ def start_ros():
             "",
         )
         os.environ["ROS_DOMAIN_ID"] = str(random.randint(30, 100))
-        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+        init_ros()
 
 
 def until(condition):
@@ -76,12 +76,12 @@ class Graph(ExitStack):
         start_ros()
         self.namespace, self.mobile = namespace or f"/robot_{uuid.uuid4().hex[:8]}", True
         self._pool = self.enter_context(ThreadPoolExecutor())
-        self.client = self._running(Client("test", namespace=self.namespace))
+        self.client = self.running(Client("test", namespace=self.namespace))
         self._peers, self._callers = Peers(self.client), {}
 
     def hardware(self, mobile=True, **options):
         self.mobile = mobile
-        return self._running(StandIn(self.namespace, mobile, **options))
+        return self.running(StandIn(self.namespace, mobile, **options))
 
     def start(self, *names, **parameters):
         """Nodes in this process."""
@@ -100,7 +100,7 @@ class Graph(ExitStack):
             "parameter_overrides": overrides,
             "cli_args": remaps,
         }
-        return [self._running(NODES[name](**options)) for name in names]
+        return [self.running(NODES[name](**options)) for name in names]
 
     def spawn(self, name, **parameters):
         """A node in a process that the test may kill."""
@@ -133,7 +133,7 @@ class Graph(ExitStack):
     def _parameters(self, changes):
         return simulated_robot(self.mobile) | WITHOUT_FULL_ROS | HURRIED | changes
 
-    def _running(self, node):
+    def running(self, node):
         node.start()
         self.callback(node.close)
         return node

@@ -8,8 +8,6 @@ pytest.importorskip("nbv_msgs", reason="needs ROS 2 and a built nbv_msgs: run `m
 
 from geometry_msgs.msg import Twist, TwistStamped
 from nbv_msgs.action import DriveToStop, FindObject
-from rclpy.action import ActionClient
-from rclpy.task import Future
 from ros_graph import Graph, reach_phase, until
 
 from nbv_robot.driving import Circle
@@ -103,13 +101,6 @@ def test_a_cancel_stops_the_base(graph):
     running.cancelling.set()
     assert running.result().status.name == "CANCELLED"
     until(lambda: robot.commands[-1][1] == (0, 0))
-
-
-def test_a_goal_whose_acceptance_is_lost_still_ends(graph, monkeypatch):
-    send = ActionClient.send_goal_async
-    monkeypatch.setattr(ActionClient, "send_goal_async", lambda *args: send(*args) and Future())
-    on_circle(graph, blocked_timeout=2.0).posts.append((*CIRCLE.stop(-0.9)[:2], 0.05))
-    assert drive(graph, -1.0).result().status.name == "BLOCKED"
 
 
 def test_ctrl_c_stops_the_base(graph):

@@ -131,8 +131,6 @@ def test_a_scan_killed_in_mid_drive_stops_and_resumes_with_every_frame(graph, tm
 
     graph.spawn("scan", circuit="fixed")
     until(lambda: time.time() > killed + 7)  # the base gives up its orphaned goal
-    until(lambda: graph._peers.present("nbv_scan"))
-    time.sleep(2)  # for its action to be discovered too
     assert all(velocity == (0, 0) for heard, velocity in robot.commands if heard > killed + 0.5)
     result = graph.scan(tmp_path, views=2, resume=True).result()
     assert (result.status.name, result.views) == ("OK", 2)

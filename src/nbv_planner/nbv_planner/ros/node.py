@@ -26,11 +26,11 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile
-from rclpy.signals import SignalHandlerOptions
 from rclpy.task import Future
 
 from nbv_planner.errors import Cancelled, InputError, NbvError
 from nbv_planner.ros.heartbeat import beat_until
+from nbv_planner.ros.middleware import init_ros
 from nbv_planner.ros.status import StatusError, status_of
 
 T = TypeVar("T")
@@ -68,7 +68,8 @@ class NbvNode(Node):
         self._spinning = Thread(target=self._spin, daemon=True)
         self._halted = Event()
         self._beating = Thread(target=beat_until, args=(self, self.stopping), daemon=True)
-        self.serve(Check, "~/check", lambda request, response: self.check())
+        self._checking: Future | None = None
+        self.create_service(Check, "~/check", self._answer_check, callback_group=self._concurrent)
 
     def check(self) -> None:
         """Raise, saying what is not alive, unless the node is fit to work."""
@@ -192,19 +193,26 @@ class NbvNode(Node):
         finally:
             self._one_goal.release()
 
-    async def _on_thread(self, work: Callable[[], None]) -> Exception | None:
-        if self.stopping.is_set():
-            return Cancelled(f"{self.get_name()} is shutting down")
-        finished, errors = Future(), []
+    async def _answer_check(self, request: Any, response: Any) -> Any:
+        """Callers repeat this request, so those that arrive during a check share its outcome."""
+        if self._checking is None or self._checking.done():
+            self._checking = self._on_thread(self.check)
+        response.status = status_of(await self._checking)
+        return response
+
+    def _on_thread(self, work: Callable[[], None]) -> Future:
+        """A future whose result is the work's error, or None."""
+        finished = Future()
 
         def attempt() -> None:
-            errors.append(self._attempt(work))
-            finished.set_result(True)
+            finished.set_result(self._attempt(work))
             self._spinner.wake()
 
-        self._workers.submit(attempt)
-        await finished
-        return errors[0]
+        if self.stopping.is_set():
+            finished.set_result(Cancelled(f"{self.get_name()} is shutting down"))
+        else:
+            self._workers.submit(attempt)
+        return finished
 
     def _attempt(self, work: Callable[[], object]) -> Exception | None:
         try:
@@ -226,8 +234,7 @@ class NbvNode(Node):
 
 def run(make_node: Callable[[], NbvNode]) -> NoReturn:
     """Run a node until it stops itself, or SIGINT or SIGTERM arrives."""
-    # rclpy's own handlers would shut ROS down before the robot could be told to stop.
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    init_ros()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         node = make_node()

@@ -52,7 +52,7 @@ class PlannerNode(NbvNode):
         self._decision = self.create_publisher(msg.Decision, "~/decision", LATCHED)
         self._cloud = self.create_publisher(PointCloud2, "~/cloud", LATCHED)
         self._markers = self.create_publisher(MarkerArray, "~/markers", LATCHED)
-        self._arm = Caller(self, srv.ReachableViews, "reachable_views")
+        self._arm = Caller(self, srv.ReachableViews, "reachable_views", repeat=True)
         self.create_subscription(msg.PosedFrame, "posed_frame", self._on_posed_frame, 20)
         self.serve(srv.NextBestView, "next_best_view", self._next_best_view)
         self.serve(srv.AddFrame, "~/add_frame", self._add_frame)

@@ -26,8 +26,6 @@ class Clients:
 
     def __init__(self, node: NbvNode, timeout_s: float, mobile: bool) -> None:
         self.timeout_s = timeout_s
-        names = ["nbv_planner", "nbv_arm", "nbv_camera", *(["nbv_base"] if mobile else [])]
-        self.checks = {name: Caller(node, srv.Check, f"{name}/check") for name in names}
         self.reset = Caller(node, srv.ResetPlanner, "nbv_planner/reset")
         self.add_frame = Caller(node, srv.AddFrame, "nbv_planner/add_frame")
         self.next_best_view = Caller(node, srv.NextBestView, "next_best_view")
@@ -37,6 +35,11 @@ class Clients:
         self.move_camera = Commander(node, action.MoveCamera, "move_camera", peers, "nbv_arm")
         self.find_object = Commander(node, action.FindObject, "find_object", peers, "nbv_base")
         self.drive_to_stop = Commander(node, action.DriveToStop, "drive_to_stop", peers, "nbv_base")
+        # Made last, so a node that answers its check has discovered every client above.
+        names = ["nbv_planner", "nbv_arm", "nbv_camera", *(["nbv_base"] if mobile else [])]
+        self.checks = {
+            name: Caller(node, srv.Check, f"{name}/check", repeat=True) for name in names
+        }
         # The planner also hears each capture on its topic; the same id has it added only once.
         self.capture_id = ""
 

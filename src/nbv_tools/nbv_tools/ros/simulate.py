@@ -10,18 +10,17 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-import rclpy
 import typer
 from nbv_msgs.msg import PosedFrame, SimTruth
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
-from rclpy.signals import SignalHandlerOptions
 
 from nbv_planner.arrays import FloatArray
 from nbv_planner.errors import InputError
 from nbv_planner.files import atomic_path
 from nbv_planner.methods import DEFAULT_METHOD
 from nbv_planner.ros.convert import pose_from, seconds
+from nbv_planner.ros.middleware import init_ros
 from nbv_sim.robot_rig_scene import load_object
 from nbv_sim.ros.parameters import simulated_robot
 from nbv_tools.record import SCAN_FILE, ScanRecord
@@ -106,7 +105,7 @@ def simulate(
     signals: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda received, frame: signals.append(received))
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    init_ros()
     referee, executor, started = Referee(), SingleThreadedExecutor(), time.monotonic()
     executor.add_node(referee)
     with Processes(parameters) as processes:
