@@ -107,6 +107,16 @@ def test_edge_phantoms_do_not_stretch_the_model():
     assert np.abs(model.surface.vertices).max() < 0.106
 
 
+@pytest.mark.parametrize("degrees", [2.5, 4])
+def test_a_noisy_plane_seen_edge_on_is_not_taken_for_phantoms(degrees):
+    plate = box((0, 0, -0.01), (0.3, 0.3, 0.02), GREY)
+    eye = np.array([0.45, 0, 0.45 * np.tan(np.radians(degrees))])
+    exact = CAMERA.render(plate, look_at(eye, np.zeros(3)))
+    noisy = replace(exact, depth=ONE_MILLIMETRE.apply(exact.depth, np.random.default_rng(0)))
+    on_top = np.abs(exact.world_points()[:, 2]) < 1e-5
+    assert observe(noisy, region_of(plate)).on_object[exact.measured][on_top].mean() > 0.85
+
+
 @pytest.mark.parametrize("known", [True, False])
 @pytest.mark.parametrize("support", ["floor", "table", "pedestal"])
 def test_the_support_is_not_part_of_the_object(support, known):

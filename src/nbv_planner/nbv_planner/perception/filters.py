@@ -10,6 +10,7 @@ _SMALLEST_JUMP = 0.021  # of the depth; finer cameras are not less noisy
 _SMALLEST_PATCH_IN_RANGE = 3  # pixels; a leaf's tip can be this small
 _SMALLEST_PATCH_OUT_OF_RANGE = 32
 _SMOOTHING_RADIUS = 2
+_GRAZING_BEND = 0.15  # of the span of three readings: what noise does to a plane seen edge-on
 
 
 def depth_jump(K: FloatArray) -> float:
@@ -117,7 +118,8 @@ def _on_grazing_plane(depth: FloatArray, row: int, column: int, down: int, right
             before, after = depth[r - down, c - right], depth[r + down, c + right]
             if min(before, depth[r, c], after) > 0:
                 bend = abs(1 / before + 1 / after - 2 / depth[r, c])
-                straight = straight + 1 if bend < 0.01 * abs(1 / before - 1 / after) else 0
+                span = abs(1 / before - 1 / after)
+                straight = straight + 1 if bend < _GRAZING_BEND * span else 0
                 if straight == 2:
                     return True
     return False
