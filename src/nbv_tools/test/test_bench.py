@@ -36,6 +36,11 @@ def test_the_circuit_opens_forty_views_and_goes_clockwise():
         assert sorted(offsets.round()) == sorted([-24, -12, 0, 12, 24] * 8)
 
 
+def test_the_arm_stays_at_the_stop_where_it_starts():
+    for step in range(10):
+        assert (reachable_at("arm", step, 3) == reachable_at("circuit", 3)).all()
+
+
 def test_auc_and_rightness_follow_their_definitions():
     assert auc(np.arange(1, 11) / 10) == pytest.approx(0.5)
     gains, open_views = np.array([0.1, 0.3, 0.275, 0.265, 0.9]), np.arange(5) < 4

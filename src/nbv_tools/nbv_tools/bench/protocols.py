@@ -1,4 +1,4 @@
-"""The sphere and circuit protocols, and what counts as a right choice."""
+"""The sphere, circuit and arm protocols, and what counts as a right choice."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from nbv_planner.arrays import BoolArray, FloatArray
 from nbv_planner.errors import InputError
 from nbv_planner.views import AZIMUTH_STEPS, STANDARD_DIRECTIONS
 
-SPACE_OF = {"sphere": "sphere", "circuit": "ring"}
+SPACE_OF = {"sphere": "sphere", "circuit": "ring", "arm": "ring"}
 SCAN_VIEWS = 10
 RIGHT_BAND = 0.15  # of the range of gains, below the best
 MATTERS = 0.005  # a decision matters when its best gain is over this
@@ -16,16 +16,19 @@ OPEN_AZIMUTHS_EACH_SIDE = 2
 
 def space_of(protocol: str) -> str:
     if protocol not in SPACE_OF:
-        raise InputError(f"unknown protocol {protocol!r}; choose sphere or circuit")
+        raise InputError(f"unknown protocol {protocol!r}; choose sphere, circuit or arm")
     return SPACE_OF[protocol]
 
 
-def reachable_at(protocol: str, stop: int) -> BoolArray:
-    """All 33 views of the sphere, or the 40 nearest in azimuth to a clockwise stop."""
+def reachable_at(protocol: str, step: int, first_stop: int = 0) -> BoolArray:
+    """All 33 views of the sphere, or the 40 nearest in azimuth to a stop.
+
+    The circuit moves one stop clockwise at each step, and the arm stays at its first.
+    """
     count = len(STANDARD_DIRECTIONS[space_of(protocol)])
     if protocol == "sphere":
         return np.ones(count, bool)
-    azimuths = AZIMUTH_STEPS["ring"]
+    azimuths, stop = AZIMUTH_STEPS["ring"], first_stop + step * (protocol == "circuit")
     offsets = (np.arange(count) + AZIMUTHS_PER_STOP * stop + OPEN_AZIMUTHS_EACH_SIDE) % azimuths
     return offsets <= 2 * OPEN_AZIMUTHS_EACH_SIDE
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 Protocol = Annotated[
-    str, typer.Option(help="sphere (33 views) or circuit (240 views, 40 open at each stop).")
+    str, typer.Option(help="sphere (33 views), circuit (40 of 240 at each stop) or arm (one stop).")
 ]
 Jobs = Annotated[int, typer.Option(min=0, help="Worker processes; 0 uses every core.")]
 Ray = Annotated[

@@ -85,13 +85,13 @@ def _episode(
     history = History(sightings.views)
     sensor = "depth" if as_published else rng.choice(SENSORS, p=SENSOR_SHARES)
     first_stop = 0 if as_published else int(rng.integers(SCAN_VIEWS))
-    view = int(rng.choice(np.flatnonzero(reachable_at(recipe.protocol, first_stop))))
+    view = int(rng.choice(np.flatnonzero(reachable_at(recipe.protocol, 0, first_stop))))
     leader = None
     if recipe.follow and not as_published:
         leader = scorer_class(recipe.follow)(sightings.views, Options(passes=LEADER_PASSES))
     for step in range(1, SCAN_VIEWS):
         history.add(sightings.frame(view, sensor, rng))
-        open_views = reachable_at(recipe.protocol, first_stop + step) & ~history.used
+        open_views = reachable_at(recipe.protocol, step, first_stop) & ~history.used
         scores = sightings.gains(history.used)
         if not as_published:
             scores = scores * rng.lognormal(0, STRAYING, len(scores))
