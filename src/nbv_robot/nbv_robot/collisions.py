@@ -30,7 +30,8 @@ class Collisions:
     """A roboplan scene of the robot and the current obstacles."""
 
     def __init__(self, description: Description, kinematics: Kinematics) -> None:
-        urdf, self._kinematics = _padded(description.urdf_xml(), kinematics), kinematics
+        self._kinematics = kinematics
+        self.padded_urdf = urdf = _padded(description.urdf_xml(), kinematics)
         prefixes = os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep)
         packages = [Path(prefix, "share") for prefix in prefixes if prefix]
         try:

@@ -22,7 +22,7 @@ from nbv_robot.driving import Circle
 from nbv_robot.ros.convert import site_msg
 
 CIRCLE = Circle(0.0, 0.0, 0.65)
-HIDDEN, FREE = 90 + 3, 90 + 27
+HIDDEN, FREE = 90 + 1, 90 + 27
 
 
 def ball(center, frame):
@@ -101,4 +101,4 @@ def test_the_scene_that_the_users_own_moveit_already_holds_is_taken_over(tmp_pat
 
         arm = Arm(graph, robot)
         until(lambda: not arm.reaches(90 + 5))
-        assert arm.reaches(90 + 10)
+        assert arm.reaches(90 + 9)

@@ -27,6 +27,7 @@ from nbv_robot.trajectory import Trajectory
 from nbv_robot.workspace import Obstacle, Site
 
 _DEFAULTS = Path(__file__).with_name("moveit.yaml")
+_ATTEMPTS = 3  # its paths are random, and it knows nothing of tipping
 _INSIDE_LIMIT = 1e-4  # MoveIt refuses a start that is a hair outside
 
 
@@ -80,17 +81,18 @@ class MoveItPlanner:
         start = np.clip(start, kinematics.lower + _INSIDE_LIMIT, kinematics.upper - _INSIDE_LIMIT)
         self._component.set_start_state(robot_state=self._state(start))
         self._component.set_goal_state(robot_state=self._state(goal))
-        result = self._component.plan()
-        if not result:  # a failure can still carry a trajectory
-            raise MoveError(f"MoveIt found no path: {_error_name(result.error_code)}")
-        message = result.trajectory.get_robot_trajectory_msg().joint_trajectory
-        trajectory = trajectory_from(message, kinematics.joints)
         # MoveIt rounds corners after its checks, so a path may cut a little into the clearance.
         clearance = self._arm.limits.clearance / 2
         self._arm.collisions.set_obstacles(site.obstacles(T_world_base, clearance))
-        if not self._arm.is_safe_path(trajectory.positions):
-            raise MoveError("MoveIt's path would touch something or tip the robot")
-        return trajectory
+        for _ in range(_ATTEMPTS):
+            result = self._component.plan()
+            if not result:  # a failure can still carry a trajectory
+                raise MoveError(f"MoveIt found no path: {_error_name(result.error_code)}")
+            message = result.trajectory.get_robot_trajectory_msg().joint_trajectory
+            trajectory = trajectory_from(message, kinematics.joints)
+            if self._arm.is_safe_path(trajectory.positions):
+                return trajectory
+        raise MoveError("MoveIt's paths would touch something or tip the robot")
 
     def _parameters(self, robot: Description, world_frame: str) -> dict[str, Any]:
         parameters: dict[str, Any] = yaml.safe_load(_DEFAULTS.read_text())
@@ -111,7 +113,7 @@ class MoveItPlanner:
             ElementTree.SubElement(srdf, "virtual_joint", ends, name="odometry", type="planar")
         parameters["ompl"][robot.group] = parameters["ompl"].pop("GROUP")
         return parameters | {
-            "robot_description": robot.urdf_xml(),
+            "robot_description": self._arm.collisions.padded_urdf,
             "robot_description_semantic": ElementTree.tostring(srdf, "unicode"),
             "robot_description_planning": {"joint_limits": limits},
         }
