@@ -89,7 +89,8 @@ class StandIn(NbvNode):
 
     def _on_command(self, command):
         twist = getattr(command, "twist", command)
-        self.commands.append((time.time(), (twist.linear.x, twist.angular.z)))
+        sent = time.time() if twist is command else convert.seconds(command.header.stamp)
+        self.commands.append((sent, (twist.linear.x, twist.angular.z)))
 
     def _on_path(self, message):
         if self.trajectories_to_ignore and len(message.points) > 1:

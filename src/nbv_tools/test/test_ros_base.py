@@ -58,7 +58,7 @@ def test_the_base_finds_the_object_and_drives_to_a_stop(graph, twist, reliable):
 def test_an_absent_base_or_the_other_twist_is_named(graph, twist, words):
     graph.hardware(twist=twist)
     # In a process of its own, since one process cannot give a topic two types.
-    graph.spawn("base", timeout=3.0)
+    graph.spawn("base", timeout=5.0)
     status = drive(graph, 0.0).result().status
     assert status.name == "NO_BASE" and words in status.message
 
@@ -114,12 +114,14 @@ def test_ctrl_c_stops_the_base(graph):
 
 
 def test_no_command_to_move_follows_half_a_second_after_another_node_is_killed(graph):
-    camera = graph.spawn("camera")
-    robot = on_circle(graph, speed=0.2, timeout=2.0)
-    until(lambda: graph._peers.present("nbv_camera"))
-    time.sleep(0.5)
+    robot = graph.hardware(start=CIRCLE.stop(0.0))
+    (base,) = graph.start("base", speed=0.03, timeout=3.0)
     running = drive(graph, -5.0)
-    until(lambda: is_driving(robot))
+    until(lambda: robot.velocity[0] > 0)
+    camera = graph.spawn("camera")  # the base must also miss a node that it first hears on the way
+    until(lambda: base._peers.present("nbv_camera"))
+    commands = len(robot.commands)
+    until(lambda: len(robot.commands) > commands + 10)
     camera.kill()
     killed = time.time()
     status = running.result().status

@@ -76,14 +76,14 @@ def test_big_endian_padded_millimetres_give_the_same_depth(graph):
 
 def test_wrong_camera_info_and_the_body_frame_are_named(graph):
     robot = graph.hardware()
-    graph.start("camera")
+    (camera,) = graph.start("camera")
     for words, alter in {
         "320×120.*160×120": lambda image, info: setattr(info, "width", 320),
         "K is zeros": lambda image, info: setattr(info, "k", np.zeros(9)),
         "body frame.*optical": lambda image, info: setattr(image.header, "frame_id", "camera_link"),
     }.items():
-        robot.alter = alter
-        time.sleep(0.4)
+        robot.alter, altered = alter, time.time()
+        until(lambda since=altered: any(info.stamp > since for info in camera._info.samples()))
         with pytest.raises(InputError, match=words):
             capture(graph)
 

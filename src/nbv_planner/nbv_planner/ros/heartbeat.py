@@ -3,6 +3,7 @@
 import itertools
 import time
 import uuid
+from collections.abc import Iterable
 from threading import Event
 
 from rclpy.node import Node
@@ -41,7 +42,7 @@ class Peers:
         since, heard = time.monotonic() - self._present_s, self._heard.copy()
         return [peer for peer in heard if peer.startswith(name) and heard[peer] > since]
 
-    def lost(self, peers: list[str], after_s: float) -> str | None:
+    def lost(self, peers: Iterable[str], after_s: float) -> str | None:
         """The name of one of `peers` that has been silent for `after_s`."""
         silent = (peer for peer in peers if time.monotonic() - self._heard[peer] > after_s)
         return next((peer.split()[0] for peer in silent), None)

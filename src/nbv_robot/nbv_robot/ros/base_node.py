@@ -119,11 +119,12 @@ class BaseNode(NbvNode):
 
     def _follow(self, driver: Driver, job: Job) -> None:
         """One command for each odometry message, so that none is sent blind."""
-        peers = self._peers.present()
+        peers: set[str] = set()
         stamp = progress_stamp = self._state.odometry.samples()[-1].stamp
         progress_pose, unhindered = self._pose(), time.monotonic()
         deadline = stamp + LONGEST_DRIVE_M / (self._limits.speed * self._limits.speed_scale)
         while True:
+            peers.update(self._peers.present())  # one that was busy at the start counts too
             self.pause(job.cancel)
             pose, latest = self._pose(), self._state.odometry.samples()[-1].stamp
             hindrance = self._lost_input(peers, latest)
@@ -152,7 +153,7 @@ class BaseNode(NbvNode):
                 raise RobotError(Fault.BLOCKED, "the base does not move: it is stuck or docked")
             self._command(velocity or Velocity())
 
-    def _lost_input(self, peers: list[str], odometry_stamp: float) -> RobotError | None:
+    def _lost_input(self, peers: set[str], odometry_stamp: float) -> RobotError | None:
         if not self._state.odometry.fresh(LOST_AFTER_S):
             return self._state.odometry.silence(self._graph.timeout)
         if odometry_stamp - self._scans.samples()[-1].stamp > OLDEST_SCAN_S:
