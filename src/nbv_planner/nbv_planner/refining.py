@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from nbv_planner.arrays import BoolArray, FloatArray
 from nbv_planner.belief import Belief
 from nbv_planner.decision import Decision
-from nbv_planner.frames import DepthFrame, Frame
+from nbv_planner.frames import Frame
 from nbv_planner.methods import DEFAULT_METHOD
 from nbv_planner.perception.cleaning import observe
 from nbv_planner.perception.locating import region_of, sample_view
@@ -22,6 +22,8 @@ from nbv_planner.region import Region
 from nbv_planner.views import ViewSpace
 
 _FRAMES_THAT_CORRECT = 10  # the region is settled after these
+# The first views face each other and share no surface: only the next few show how far off they are.
+_FRAMES_REFINED_TOGETHER = 5
 _FRAMES_TO_MATCH = 32  # the latest; with the above, this bounds memory
 _WORTH_CORRECTING = 0.08  # how far the region's edge must move, as a share of its diagonal
 _SUPPORT_MAY_FALL, _SUPPORT_MAY_RISE = 0.008, 0.02  # unheeded; one set too high cuts the object
@@ -87,40 +89,47 @@ class RefiningPlanner:
         return self._planner.decide(reachable, travel_s)
 
     def add(self, frame: Frame) -> None:
-        image = frame.as_depth()
-        pose = self._refined_pose(image)
+        before, self.poses = self.poses, self._refined_poses(frame)
         self._reported.append(frame.T_world_camera)
-        self.poses.append(pose)
-        refined = replace(frame, T_world_camera=pose)
+        has_moved = not np.array_equal(before, self.poses[:-1])
         region = None
-        if self._correct_region and len(self.poses) <= _FRAMES_THAT_CORRECT:
-            self._first_frames.append(refined)
-            region = self._better_region(replace(image, T_world_camera=pose))
-        if region is None:
-            self._planner.add(refined)
-        else:
+        if len(self.poses) <= _FRAMES_THAT_CORRECT:
+            pairs = zip([*self._first_frames, frame], self.poses, strict=True)
+            self._first_frames = [replace(first, T_world_camera=pose) for first, pose in pairs]
+            if has_moved:
+                self._samples = []
+            region = self._better_region() if self._correct_region else None
+        starts_over = has_moved or region is not None
+        if region is not None:
             self._planner = self._make_planner(self._make_views(region))
-            for earlier in self._first_frames:
-                self._planner.add(earlier)
+        if starts_over:
+            self._planner.reset()
+            for first in self._first_frames:
+                self._planner.add(first)
+        else:
+            self._planner.add(replace(frame, T_world_camera=self.poses[-1]))
         # A refined pose may have left its candidate's tolerance; the robot was still there.
-        for reported in self._reported[-1:] if region is None else self._reported:
+        for reported in self._reported if starts_over else self._reported[-1:]:
             self._planner.used[self.views.matching(reported)] = True
 
-    def _refined_pose(self, image: DepthFrame) -> FloatArray:
+    def _refined_poses(self, frame: Frame) -> list[FloatArray]:
         if not self._refine_poses:
-            return image.T_world_camera
+            return [*self.poses, frame.T_world_camera]
         region = self.views.region
-        patch = Patch.of(observe(image, region), region)
+        patch = Patch.of(observe(frame, region), region)
         self._patches = [*self._patches[-_FRAMES_TO_MATCH:], patch]
-        return register(self._patches, region, self.poses[-_FRAMES_TO_MATCH:])[-1]
+        if len(self._patches) <= _FRAMES_REFINED_TOGETHER:
+            return register(self._patches, region)
+        return [*self.poses, register(self._patches, region, self.poses[-_FRAMES_TO_MATCH:])[-1]]
 
-    def _better_region(self, image: DepthFrame) -> Region | None:
+    def _better_region(self) -> Region | None:
         current = self.views.region
         eyes = np.array(self.poses)[:, :3, 3] - current.center
         ranges = np.linalg.norm(eyes, axis=1)
         given = self._first_views.region  # so that an early mistake does not steer later searches
         search = replace(given, diagonal=max(float(np.median(ranges)), given.diagonal))
-        self._samples.append(sample_view(image, search))
+        for frame in self._first_frames[len(self._samples) :]:
+            self._samples.append(sample_view(frame.as_depth(), search))
         seen = region_of(self._samples, self.poses, search)
         if seen is None:
             return None

@@ -252,3 +252,18 @@ def test_one_view_of_a_thin_plant_finds_the_plant_and_not_the_floor():
     mesh = build_object("plant", 6)
     frame = CAMERA.render(standing_on("floor", mesh), look_at((0.7, 0, 0.45), mesh.center))
     assert locate([frame]).center == pytest.approx(mesh.center, abs=0.05)
+
+
+def test_opposite_first_views_are_brought_together_once_others_join_them():
+    views = nbv.ViewSpace.sphere(region_of(ball()))
+    frames = frames_of(ball(), views.region, (17, 21, 19, 23), ONE_MILLIMETRE)
+    planner, shift = RefiningPlanner(views, "farthest", correct_region=False), np.eye(4)
+    shift[0, 3] = 0.01  # the ball seems that much longer, which two views cannot refute
+    for frame in [reposed(lambda T: shift @ T)(frames[0]), *frames[1:]]:
+        planner.add(frame)
+    errors = [
+        pose @ invert_pose(f.T_world_camera) for pose, f in zip(planner.poses, frames, strict=True)
+    ]
+    assert np.ptp([error[:3, 3] for error in errors], axis=0).max() < 0.002
+    assert np.ptp(planner.belief.points()[:, 0]) < 0.265
+    assert planner.belief.frame_count == planner.used.sum() == 4
