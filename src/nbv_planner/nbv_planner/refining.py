@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from nbv_planner.arrays import BoolArray, FloatArray
 from nbv_planner.belief import Belief
 from nbv_planner.decision import Decision
-from nbv_planner.frames import Frame
+from nbv_planner.frames import DepthFrame, Frame
 from nbv_planner.methods import DEFAULT_METHOD
 from nbv_planner.perception.cleaning import observe
 from nbv_planner.perception.locating import region_of, sample_view
@@ -89,7 +89,8 @@ class RefiningPlanner:
         return self._planner.decide(reachable, travel_s)
 
     def add(self, frame: Frame) -> None:
-        before, self.poses = self.poses, self._refined_poses(frame)
+        image = frame.as_depth()
+        before, self.poses = self.poses, self._refined_poses(image)
         self._reported.append(frame.T_world_camera)
         has_moved = not np.array_equal(before, self.poses[:-1])
         region = None
@@ -98,7 +99,7 @@ class RefiningPlanner:
             self._first_frames = [replace(first, T_world_camera=pose) for first, pose in pairs]
             if has_moved:
                 self._samples = []
-            region = self._better_region() if self._correct_region else None
+            region = self._better_region(image) if self._correct_region else None
         starts_over = has_moved or region is not None
         if region is not None:
             self._planner = self._make_planner(self._make_views(region))
@@ -112,24 +113,25 @@ class RefiningPlanner:
         for reported in self._reported if starts_over else self._reported[-1:]:
             self._planner.used[self.views.matching(reported)] = True
 
-    def _refined_poses(self, frame: Frame) -> list[FloatArray]:
+    def _refined_poses(self, image: DepthFrame) -> list[FloatArray]:
         if not self._refine_poses:
-            return [*self.poses, frame.T_world_camera]
+            return [*self.poses, image.T_world_camera]
         region = self.views.region
-        patch = Patch.of(observe(frame, region), region)
+        patch = Patch.of(observe(image, region), region)
         self._patches = [*self._patches[-_FRAMES_TO_MATCH:], patch]
         if len(self._patches) <= _FRAMES_REFINED_TOGETHER:
             return register(self._patches, region)
         return [*self.poses, register(self._patches, region, self.poses[-_FRAMES_TO_MATCH:])[-1]]
 
-    def _better_region(self) -> Region | None:
+    def _better_region(self, newest: DepthFrame) -> Region | None:
         current = self.views.region
         eyes = np.array(self.poses)[:, :3, 3] - current.center
         ranges = np.linalg.norm(eyes, axis=1)
         given = self._first_views.region  # so that an early mistake does not steer later searches
         search = replace(given, diagonal=max(float(np.median(ranges)), given.diagonal))
-        for frame in self._first_frames[len(self._samples) :]:
-            self._samples.append(sample_view(frame.as_depth(), search))
+        moved = [frame.as_depth() for frame in self._first_frames[len(self._samples) : -1]]
+        for image in (*moved, replace(newest, T_world_camera=self.poses[-1])):
+            self._samples.append(sample_view(image, search))
         seen = region_of(self._samples, self.poses, search)
         if seen is None:
             return None
