@@ -10,7 +10,7 @@ from nbv_msgs.srv import AddFrame, Check, NextBestView
 from std_msgs.msg import Header
 
 import nbv_planner as nbv
-from nbv_planner.refining import RefiningPlanner
+from nbv_planner.planner import Planner
 from nbv_planner.ros.clients import Caller
 from nbv_planner.ros.convert import frame_msg
 from nbv_planner.ros.middleware import init_ros
@@ -32,7 +32,7 @@ def milliseconds(work, **arguments) -> float:
 
 def main() -> None:
     views = nbv.ViewSpace.ring(nbv.Region((0.0, 0.0, 0.6), 0.45))
-    mesh, core = build_object("plant").fitted(0.45, views.region.center), RefiningPlanner(views)
+    mesh, core = build_object("plant").fitted(0.45, views.region.center), Planner(views)
     init_ros()
     node = NbvNode("benchmark", namespace=NAMESPACE)
     add = Caller(node, AddFrame, "nbv_planner/add_frame")

@@ -16,7 +16,7 @@ import numpy as np
 
 import nbv_planner as nbv
 import nbv_tools.outputs  # noqa: F401  # loaded once here, and not in every fork
-from nbv_planner.refining import RefiningPlanner
+from nbv_planner.planner import Planner
 from nbv_planner.scan import run_scan
 from nbv_sim.camera import DepthCamera
 from nbv_sim.free_rig import FreeRig
@@ -33,7 +33,7 @@ FORK = multiprocessing.get_context("fork")
 def rig_and_planner(earlier=()):
     rig = FreeRig(MESH, CAMERA, REALSENSE, earlier=earlier)
     views = nbv.ViewSpace.sphere(rig.region)
-    return rig, RefiningPlanner(views, "farthest", correct_region=False)
+    return rig, Planner(views, "farthest", correct_region=False)
 
 
 def scan(out, announced):

@@ -2,18 +2,20 @@
 
 from nbv_planner.decision import Decision
 from nbv_planner.errors import Cancelled, InputError, MoveError, NbvError
-from nbv_planner.frames import CloudFrame, DepthFrame, Frame
-from nbv_planner.methods import METHODS
-from nbv_planner.options import Options
+from nbv_planner.frames import CloudFrame, ColorCamera, DepthFrame, Frame
 from nbv_planner.planner import Planner
+from nbv_planner.planning.methods import METHODS
+from nbv_planner.planning.options import Options
+from nbv_planner.planning.scorers.base import Scorer, Situation
 from nbv_planner.region import Region
-from nbv_planner.scorers.base import Scorer, Situation
+from nbv_planner.sensor import Sensor
 from nbv_planner.views import ViewSpace
 
 __all__ = [
     "METHODS",
     "Cancelled",
     "CloudFrame",
+    "ColorCamera",
     "Decision",
     "DepthFrame",
     "Frame",
@@ -24,6 +26,7 @@ __all__ = [
     "Planner",
     "Region",
     "Scorer",
+    "Sensor",
     "Situation",
     "ViewSpace",
 ]

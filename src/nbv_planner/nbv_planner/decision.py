@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nbv_planner.arrays import FloatArray
+from nbv_planner.common.arrays import FloatArray
 
 
 @dataclass(frozen=True, eq=False)

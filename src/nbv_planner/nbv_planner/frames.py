@@ -1,13 +1,19 @@
 """What a camera saw, and from where."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from nbv_planner.arrays import BoolArray, ByteArray, FloatArray
+from nbv_planner.common.arrays import BoolArray, ByteArray, FloatArray
 from nbv_planner.errors import InputError
-from nbv_planner.geometry import as_numbers, checked_pose, transform_points
+from nbv_planner.geometry import (
+    as_numbers,
+    checked_intrinsics,
+    checked_pose,
+    invert_pose,
+    transform_points,
+)
 
 MAX_PIXELS = 4096 * 4096
 FINEST_CLOUD_PITCH = 1 / 1000  # tangent of the angle between a cloud image's neighbouring rays
@@ -25,13 +31,31 @@ def _checked_color(color: ByteArray | None, shape: tuple[int, ...]) -> ByteArray
 
 
 @dataclass(frozen=True, eq=False)
+class ColorCamera:
+    """A pinhole colour camera beside the depth camera, in whose frame `T_camera_color` poses it."""
+
+    K: FloatArray
+    T_camera_color: FloatArray = field(default_factory=lambda: np.eye(4))
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "K", checked_intrinsics(self.K))
+        object.__setattr__(self, "T_camera_color", checked_pose(self.T_camera_color))
+
+
+@dataclass(frozen=True, eq=False)
 class DepthFrame:
-    """An (H, W) image of z in metres. `+inf` is a free ray; 0, NaN and `-inf` say nothing."""
+    """An (H, W) image of z in metres. `+inf` is a free ray; 0, NaN and `-inf` say nothing.
+
+    `color` is registered to the depth, unless it has a `color_camera`; then it may be any size.
+    Where there is a `mask`, the object is among its true pixels.
+    """
 
     depth: FloatArray
     K: FloatArray
     T_world_camera: FloatArray
     color: ByteArray | None = None
+    color_camera: ColorCamera | None = None
+    mask: BoolArray | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.depth, np.ndarray) and self.depth.dtype.kind in "iu":
@@ -42,15 +66,15 @@ class DepthFrame:
         depth = as_numbers(self.depth, "depth", np.float32)
         if depth.ndim != 2 or not 0 < depth.size <= MAX_PIXELS:
             raise InputError(f"depth must be (H, W), 1 to {MAX_PIXELS:,} pixels: {depth.shape}")
-        K = as_numbers(self.K, "K")
-        if K.shape != (3, 3) or not np.isfinite(K).all() or min(K[0, 0], K[1, 1]) <= 0:
-            raise InputError(f"K must be 3×3 with focal lengths above zero, not {K.tolist()}")
-        if not np.allclose(K[2], (0, 0, 1)):
-            raise InputError(f"K must end in the row 0 0 1, not {K[2]}: is it transposed?")
         object.__setattr__(self, "depth", depth)
-        object.__setattr__(self, "K", K)
+        object.__setattr__(self, "K", checked_intrinsics(self.K))
         object.__setattr__(self, "T_world_camera", checked_pose(self.T_world_camera))
-        object.__setattr__(self, "color", _checked_color(self.color, (*depth.shape, 3)))
+        color_size = np.shape(self.color)[:2] if self.color_camera else depth.shape  # type: ignore[arg-type]
+        object.__setattr__(self, "color", _checked_color(self.color, (*color_size, 3)))
+        if self.mask is not None:
+            if np.shape(self.mask) != depth.shape:
+                raise InputError(f"mask must be {depth.shape} as depth is: {np.shape(self.mask)}")
+            object.__setattr__(self, "mask", np.asarray(self.mask, bool))
 
     @property
     def measured(self) -> BoolArray:
@@ -69,6 +93,16 @@ class DepthFrame:
     def world_points(self, pixels: BoolArray | None = None) -> FloatArray:
         """`camera_points`, in the world."""
         return transform_points(self.T_world_camera, self.camera_points(pixels))
+
+    def colors_at(self, pixels: BoolArray) -> ByteArray | None:
+        """(M, 3) the colour of each of `camera_points(pixels)`; None for a frame without colour."""
+        if self.color is None or self.color_camera is None:
+            return None if self.color is None else self.color[pixels]
+        T_color_camera = invert_pose(self.color_camera.T_camera_color)
+        points = transform_points(T_color_camera, self.camera_points(pixels))
+        columns, rows = np.rint(points @ self.color_camera.K[:2].T / points[:, 2:]).astype(int).T
+        height, width = self.color.shape[:2]
+        return self.color[rows.clip(0, height - 1), columns.clip(0, width - 1)]
 
     def as_depth(self) -> "DepthFrame":
         """This frame, so that both kinds of frame can be treated alike."""

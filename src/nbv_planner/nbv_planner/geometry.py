@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nbv_planner.arrays import FloatArray
+from nbv_planner.common.arrays import FloatArray
 from nbv_planner.errors import InputError
 
 ROTATION_TOLERANCE = 5e-3  # admits poses typed with three decimals
@@ -64,3 +64,13 @@ def checked_pose(matrix: ArrayLike, name: str = "T_world_camera") -> FloatArray:
     if np.linalg.det(rotation) < 0:
         raise InputError(f"{name} is a mirror image: one of its axes is flipped")
     return pose
+
+
+def checked_intrinsics(value: ArrayLike) -> FloatArray:
+    """A pinhole camera's 3×3 matrix."""
+    K = as_numbers(value, "K")
+    if K.shape != (3, 3) or not np.isfinite(K).all() or min(K[0, 0], K[1, 1]) <= 0:
+        raise InputError(f"K must be 3×3 with focal lengths above zero, not {K.tolist()}")
+    if not np.allclose(K[2], (0, 0, 1)):
+        raise InputError(f"K must end in the row 0 0 1, not {K[2]}: is it transposed?")
+    return K

@@ -1,32 +1,35 @@
 """The planner: frames in, decisions out."""
 
+from collections.abc import Callable
 from dataclasses import fields, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nbv_planner.arrays import BoolArray, FloatArray
-from nbv_planner.belief import Belief
+from nbv_planner.common.arrays import BoolArray, FloatArray
 from nbv_planner.decision import Decision
 from nbv_planner.errors import InputError
-from nbv_planner.forecast import Forecast, nearest_good_view
-from nbv_planner.formulas import apply_formula
 from nbv_planner.frames import Frame
-from nbv_planner.gate import Gate
 from nbv_planner.geometry import as_numbers
-from nbv_planner.history import History
-from nbv_planner.methods import DEFAULT_METHOD, scorer_class
-from nbv_planner.options import Options
-from nbv_planner.scorers.base import Situation
-from nbv_planner.scorers.blind import Farthest
-from nbv_planner.scorers.volumetric import AreaFactor, RearSide
-from nbv_planner.uncertainty import Uncertainty, best_open
+from nbv_planner.planning.belief import Belief
+from nbv_planner.planning.forecast import Forecast, nearest_good_view
+from nbv_planner.planning.formulas import apply_formula
+from nbv_planner.planning.gate import Gate
+from nbv_planner.planning.history import History
+from nbv_planner.planning.methods import DEFAULT_METHOD, scorer_class
+from nbv_planner.planning.options import Options
+from nbv_planner.planning.scorers.base import Situation
+from nbv_planner.planning.scorers.blind import Farthest
+from nbv_planner.planning.scorers.volumetric import AreaFactor, RearSide
+from nbv_planner.planning.uncertainty import Uncertainty, best_open
+from nbv_planner.planning.warm_up import warm_up_belief, warm_up_cells, warm_up_rays
+from nbv_planner.region import Region
 from nbv_planner.views import ViewSpace
-from nbv_planner.warm_up import warm_up_belief, warm_up_cells, warm_up_rays
 
 if TYPE_CHECKING:
-    from nbv_planner.scorers.visibility import VisibilityNet
+    from nbv_planner.planning.scorers.visibility import VisibilityNet
 
 FORECASTER = "visibility-net"
 CLOSED_VIEWS_CHECKED = 48
@@ -35,17 +38,34 @@ MOST_DOUBT = 4
 
 
 class Planner:
-    """Chooses each next view. `options` are the fields of `Options`."""
+    """Tracks the frames, and chooses each next view. `options` are the fields of `Options`.
+
+    When the region is corrected, `make_views` gives its views; by default the poses stay.
+    """
 
     def __init__(
-        self, views: ViewSpace, method: str = DEFAULT_METHOD, seed: int = 0, **options: Any
+        self,
+        views: ViewSpace,
+        method: str = DEFAULT_METHOD,
+        seed: int = 0,
+        *,
+        correct_region: bool = False,
+        refine_poses: bool = True,
+        make_views: Callable[[Region], ViewSpace] | None = None,
+        **options: Any,
     ) -> None:
         known = [field.name for field in fields(Options)]
         if unknown := sorted(options.keys() - known):
             raise InputError(f"unknown option {unknown[0]!r}; choose from {', '.join(known)}")
         if not (isinstance(seed, int | np.integer) and seed >= 0):
             raise InputError(f"the seed must be a whole number from zero up, not {seed!r}")
-        self.views, self.method, self.seed, self.options = views, method, seed, Options(**options)
+        self.method, self.seed, self.options = method, seed, Options(**options)
+        self._new_history = partial(History, views, correct_region, refine_poses, make_views)
+        self._score_over(views)
+        self.reset()
+
+    def _score_over(self, views: ViewSpace) -> None:
+        self.views, method = views, self.method
         self._scorer = scorer_class(method)(views, self.options)
         if self.options.weights and not self._scorer.takes_weights:
             raise InputError(f"the method {method} takes no weights")
@@ -62,11 +82,11 @@ class Planner:
             warm_up_cells()
         if isinstance(self._scorer, RearSide | AreaFactor) or self._gate.fallback == "rear-side":
             warm_up_rays()
-        self.reset()
 
     def reset(self) -> None:
         """Forget every frame."""
-        self._history = History(self.views)
+        self._history = self._new_history()
+        self._follow_views()
         self._missing: tuple[FloatArray, FloatArray] = np.zeros((0, 3)), np.zeros(0)
 
     @property
@@ -78,9 +98,19 @@ class Planner:
         """(N,) the views that a frame was taken from."""
         return self._history.used
 
+    @property
+    def poses(self) -> list[FloatArray]:
+        """The refined T_world_camera of each frame."""
+        return self._history.poses
+
     def add(self, frame: Frame) -> None:
         """Take in a frame from anywhere."""
         self._history.add(frame)
+        self._follow_views()
+
+    def _follow_views(self) -> None:
+        if self._history.views is not self.views:
+            self._score_over(self._history.views)
 
     def missing_surface(self) -> tuple[FloatArray, FloatArray]:
         """World points where the last decision expected unseen surface, and the share at each."""

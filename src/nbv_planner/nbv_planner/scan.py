@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from nbv_planner.arrays import BoolArray, FloatArray
+from nbv_planner.common.arrays import BoolArray, FloatArray
 from nbv_planner.decision import Decision
 from nbv_planner.errors import Cancelled, MoveError
 from nbv_planner.frames import Frame

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nbv_planner.arrays import BoolArray, FloatArray, IntArray
+from nbv_planner.common.arrays import BoolArray, FloatArray, IntArray
 from nbv_planner.errors import InputError
 from nbv_planner.geometry import as_numbers, checked_pose, look_at, unit_vectors
 from nbv_planner.region import Region

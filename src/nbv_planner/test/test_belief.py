@@ -6,8 +6,8 @@ import pytest
 from analytic_boxes import CUBE, STOOL, render
 
 import nbv_planner as nbv
-from nbv_planner.belief import GRID, HIDDEN, VOXEL, voxel_centers
-from nbv_planner.history import History
+from nbv_planner.planning.belief import GRID, HIDDEN, VOXEL, voxel_centers
+from nbv_planner.planning.history import History
 
 VIEWS = nbv.ViewSpace.sphere(nbv.Region((0, 0, 0), 1))
 HALF = CUBE[0, 1, 0]

@@ -4,7 +4,8 @@ from types import SimpleNamespace as Message
 import numpy as np
 import pytest
 
-from nbv_planner import InputError, messages
+from nbv_planner import InputError
+from nbv_planner.common import messages
 
 MILLIMETRES = np.array([[500, 0, 1234], [65535, 700, 800]])
 METRES = np.array([[0.5, np.nan, 1.234], [np.nan, 0.7, 0.8]])

@@ -107,7 +107,7 @@ def test_imports_stay_light():
     script = """
 import sys, nbv_planner
 assert not {"torch", "open3d"} & set(sys.modules)
-import nbv_planner.scorers.visibility
+import nbv_planner.planning.scorers.visibility
 assert not {"open3d", "rclpy"} & set(sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

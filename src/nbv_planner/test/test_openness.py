@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from nbv_planner.belief import GRID, HIDDEN, SURFACE
-from nbv_planner.unseen.openness import openness
+from nbv_planner.planning.belief import GRID, HIDDEN, SURFACE
+from nbv_planner.planning.evidence.openness import openness
 from nbv_planner.views import STANDARD_DIRECTIONS
 
 MIDDLE = np.full((1, 3), GRID // 2)

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from nbv_planner.forecast import Forecast, nearest_good_view
-from nbv_planner.formulas import FORMULAS, apply_formula
-from nbv_planner.uncertainty import Uncertainty, exclusion_changes
+from nbv_planner.planning.forecast import Forecast, nearest_good_view
+from nbv_planner.planning.formulas import FORMULAS, apply_formula
+from nbv_planner.planning.uncertainty import Uncertainty, exclusion_changes
 
 # The last view is closed, and would win every pass if it counted.
 PASSES = np.array([[4, 1, 2, 9], [4, 1, 2, 0], [4, 1, 2, 9], [0, 1, 2, 9]], float)

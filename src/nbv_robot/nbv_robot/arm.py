@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import Field
 
-from nbv_planner.arrays import FloatArray
+from nbv_planner.common.arrays import FloatArray
 from nbv_planner.errors import MoveError
 from nbv_planner.geometry import invert_pose
 from nbv_robot.collisions import CHECK_STEP_RAD, Collisions

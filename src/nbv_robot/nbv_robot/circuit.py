@@ -5,7 +5,7 @@ from typing import Literal, Protocol
 
 import numpy as np
 
-from nbv_planner.arrays import FloatArray
+from nbv_planner.common.arrays import FloatArray
 from nbv_planner.errors import InputError, MoveError
 from nbv_planner.frames import Frame
 from nbv_planner.scan import Reach

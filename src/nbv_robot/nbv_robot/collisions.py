@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 import numpy as np
 from roboplan import core, rrt
 
-from nbv_planner.arrays import BoolArray, FloatArray
+from nbv_planner.common.arrays import BoolArray, FloatArray
 from nbv_planner.errors import InputError, MoveError
 from nbv_planner.frames import CloudFrame, Frame
 from nbv_planner.geometry import transform_points

@@ -8,7 +8,7 @@ import numpy as np
 import pinocchio
 from scipy.spatial import ConvexHull, KDTree, QhullError
 
-from nbv_planner.arrays import FloatArray
+from nbv_planner.common.arrays import FloatArray
 from nbv_planner.errors import InputError
 from nbv_robot.description import Description
 

@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import Field
 from scipy.optimize import least_squares
 
-from nbv_planner.arrays import FloatArray
+from nbv_planner.common.arrays import FloatArray
 from nbv_planner.geometry import transform_points
 from nbv_robot.driving import Circle
 from nbv_robot.faults import Fault, RobotError

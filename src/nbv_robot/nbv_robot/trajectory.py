@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.interpolate import CubicHermiteSpline
 
-from nbv_planner.arrays import FloatArray
+from nbv_planner.common.arrays import FloatArray
 
 
 @dataclass(frozen=True, eq=False)

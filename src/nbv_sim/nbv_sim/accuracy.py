@@ -4,7 +4,7 @@ import numpy as np
 import open3d as o3d
 from scipy.spatial.transform import Rotation
 
-from nbv_planner.arrays import FloatArray
+from nbv_planner.common.arrays import FloatArray
 from nbv_planner.geometry import transform_points
 from nbv_sim.mesh import Mesh
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numba
 import numpy as np
 
-from nbv_planner.arrays import ByteArray, FloatArray, IntArray
+from nbv_planner.common.arrays import ByteArray, FloatArray, IntArray
 from nbv_planner.frames import DepthFrame
 from nbv_planner.geometry import invert_pose, transform_points
 from nbv_sim.mesh import Mesh

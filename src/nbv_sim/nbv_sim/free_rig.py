@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nbv_planner.arrays import FloatArray
+from nbv_planner.common.arrays import FloatArray
 from nbv_planner.frames import DepthFrame, Frame
 from nbv_planner.region import Region
 from nbv_planner.scan import Reach

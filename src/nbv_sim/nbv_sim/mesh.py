@@ -69,7 +69,7 @@ def load_mesh(path: str | Path, up: str | None = None, units: str | None = None)
 
     `up` and `units` override what the file says; a file that says nothing is Z up, in metres.
     """
-    from nbv_planner.conventions import to_z_up_metres
+    from nbv_planner.common.conventions import to_z_up_metres
     from nbv_sim.mesh_formats import read_mesh_file
 
     path = Path(path)

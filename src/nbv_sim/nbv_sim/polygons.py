@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import mapbox_earcut
 import numpy as np
 
-from nbv_planner.arrays import FloatArray
+from nbv_planner.common.arrays import FloatArray
 
 Corners = list[list[int]]  # triangles, as positions in their polygon
 

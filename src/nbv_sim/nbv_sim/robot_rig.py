@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nbv_planner.arrays import FloatArray
+from nbv_planner.common.arrays import FloatArray
 from nbv_planner.errors import InputError
 from nbv_planner.frames import Frame
 from nbv_planner.scan import Reach

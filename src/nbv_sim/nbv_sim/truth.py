@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 
-from nbv_planner.arrays import BoolArray, FloatArray
+from nbv_planner.common.arrays import BoolArray, FloatArray
 from nbv_planner.errors import InputError
 from nbv_planner.frames import DepthFrame, Frame
 from nbv_planner.geometry import invert_pose, transform_points

@@ -21,7 +21,7 @@ from nbv_planner.fusion.model import reconstruct
 from nbv_planner.geometry import invert_pose, look_at, transform_points
 from nbv_planner.perception.cleaning import observe
 from nbv_planner.perception.locating import locate
-from nbv_planner.refining import RefiningPlanner
+from nbv_planner.planner import Planner
 from nbv_sim.accuracy import TrueSurface
 from nbv_sim.mesh import merge_meshes
 from nbv_sim.noise import REALSENSE, DepthNoise, PoseDrift, pose_error
@@ -189,7 +189,7 @@ def test_a_few_views_give_a_mesh_of_what_was_seen(count):
 @pytest.mark.parametrize("reading", [np.inf, 0.0, 3.0])
 def test_a_first_view_of_nothing_still_gives_a_next_view(reading):
     views = nbv.ViewSpace.sphere(region_of(CHAIR))
-    planner = RefiningPlanner(views, "rear-side")
+    planner = Planner(views, "rear-side", correct_region=True)
     planner.add(nbv.DepthFrame(np.full((240, 320), reading), CAMERA.K, views.poses[9]))
     assert views.directions[planner.decide().view] @ views.directions[9] < 0.5
     assert planner.views.region == views.region
@@ -209,9 +209,7 @@ def test_a_first_view_of_nothing_still_gives_a_next_view(reading):
 def test_exact_poses_are_kept_on_shapes_that_could_slide(shape, background, views):
     frames = frames_of(shape, region_of(shape), views, ONE_MILLIMETRE)
     frames = [replace(f, depth=np.where(f.measured, f.depth, background)) for f in frames]
-    planner = RefiningPlanner(
-        nbv.ViewSpace.sphere(region_of(shape)), "random", correct_region=False
-    )
+    planner = Planner(nbv.ViewSpace.sphere(region_of(shape)), "random", correct_region=False)
     for frame in frames:
         planner.add(frame)
     np.testing.assert_array_equal(planner.poses, [frame.T_world_camera for frame in frames])
@@ -236,7 +234,7 @@ def test_wrong_poses_give_one_surface(name, fault):
 def test_a_rough_region_is_corrected_as_views_arrive(guess):
     scene, truth = standing_on("table", CHAIR), region_of(CHAIR)
     views = nbv.ViewSpace.sphere(nbv.Region(*guess), 0.6)
-    planner = RefiningPlanner(views, "farthest")
+    planner = Planner(views, "farthest", correct_region=True)
     for view in FROM_ABOVE:
         planner.add(CAMERA.render(scene, views.poses[view]))
     region = planner.views.region
@@ -257,7 +255,7 @@ def test_one_view_of_a_thin_plant_finds_the_plant_and_not_the_floor():
 def test_opposite_first_views_are_brought_together_once_others_join_them():
     views = nbv.ViewSpace.sphere(region_of(ball()))
     frames = frames_of(ball(), views.region, (17, 21, 19, 23), ONE_MILLIMETRE)
-    planner, shift = RefiningPlanner(views, "farthest", correct_region=False), np.eye(4)
+    planner, shift = Planner(views, "farthest", correct_region=False), np.eye(4)
     shift[0, 3] = 0.01  # the ball seems that much longer, which two views cannot refute
     for frame in [reposed(lambda T: shift @ T)(frames[0]), *frames[1:]]:
         planner.add(frame)

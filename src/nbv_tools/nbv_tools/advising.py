@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nbv_planner.conventions import to_z_up_metres
+from nbv_planner.common.conventions import to_z_up_metres
 from nbv_planner.errors import InputError
 from nbv_planner.frames import Frame
 from nbv_planner.geometry import transform_points
 from nbv_planner.perception.checks import describe_miss
 from nbv_planner.perception.locating import check_region, locate
+from nbv_planner.planner import Planner
 from nbv_planner.recording import BagTopics, read_recording
 from nbv_planner.recording.cloud_file import frames_for_cloud, load_cloud
-from nbv_planner.refining import RefiningPlanner
 from nbv_planner.region import Region
 from nbv_planner.views import ViewSpace
 from nbv_tools.record import SCAN_FILE, ScanRecord, ScanSettings
@@ -66,7 +66,7 @@ def advise(
         )
     else:
         views = _views(seen, region, support_z, space or "sphere", distance)
-        planner = RefiningPlanner(
+        planner = Planner(
             views,
             **settings.model_dump(include={"method", "seed"}, exclude_none=True),
             correct_region=False,

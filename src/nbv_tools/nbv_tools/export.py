@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 from numpy.lib.recfunctions import unstructured_to_structured
 
-from nbv_planner.arrays import ByteArray, FloatArray, IntArray
-from nbv_planner.conventions import to_z_up_metres
-from nbv_planner.files import atomic_path
+from nbv_planner.common.arrays import ByteArray, FloatArray, IntArray
+from nbv_planner.common.conventions import to_z_up_metres
+from nbv_planner.common.files import atomic_path
 from nbv_planner.fusion.cloud import Cloud
 from nbv_planner.fusion.surface import Surface
 from nbv_planner.geometry import transform_points, unit_vectors

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nbv_planner.arrays import FloatArray
+from nbv_planner.common.arrays import FloatArray
 from nbv_planner.frames import DepthFrame
 from nbv_planner.fusion.model import Model
 from nbv_planner.fusion.watertight import watertight
@@ -66,7 +66,8 @@ def measure(model: Model, truth: Mesh, align: bool) -> tuple[list[float], float]
     sample = model.cloud.points[:: len(model.cloud.points) // _ERROR_SAMPLES + 1]
     T = surface.alignment(sample) if align else np.eye(4)
     covered, coverage = np.zeros(TRUTH_POINTS, bool), []
-    for frame, on_object in model.observations:
+    for seen in model.estimate.observations:
+        frame, on_object = seen.frame, seen.on_object
         depth = np.where(on_object, frame.depth, np.nan)
         covered |= points.covered_by(
             replace(frame, depth=depth, T_world_camera=T @ frame.T_world_camera)

@@ -4,8 +4,8 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from nbv_planner.documents import Document, Section
-from nbv_planner.methods import DEFAULT_METHOD
+from nbv_planner.common.documents import Document, Section
+from nbv_planner.planning.methods import DEFAULT_METHOD
 from nbv_planner.recording.cameras import Pose, RegionEntry
 from nbv_planner.scan import MAX_FRAMES
 

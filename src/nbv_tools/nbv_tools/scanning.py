@@ -7,7 +7,7 @@ from threading import Event
 
 import numpy as np
 
-from nbv_planner.arrays import FloatArray
+from nbv_planner.common.arrays import FloatArray
 from nbv_planner.errors import Cancelled, InputError, NbvError
 from nbv_planner.frames import DepthFrame
 from nbv_planner.recording import CAMERAS_FILE, RecordingWriter, read_recording

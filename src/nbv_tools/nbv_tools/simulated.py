@@ -9,8 +9,8 @@ import numpy as np
 
 from nbv_planner.errors import Cancelled, InputError
 from nbv_planner.frames import Frame
-from nbv_planner.methods import DEFAULT_METHOD
-from nbv_planner.refining import RefiningPlanner
+from nbv_planner.planner import Planner
+from nbv_planner.planning.methods import DEFAULT_METHOD
 from nbv_planner.scan import Rig
 from nbv_planner.views import ViewSpace
 from nbv_sim.free_rig import FreeRig
@@ -78,12 +78,10 @@ def scan_in_simulator(out: Path, settings: ScanSettings, resume: bool, overwrite
     progress.show_result(record, out)
 
 
-def planner_for(views: ViewSpace, settings: ScanSettings) -> RefiningPlanner:
+def planner_for(views: ViewSpace, settings: ScanSettings) -> Planner:
     """The free camera knows its object's bounds; a robot has to find them."""
     method, exact = settings.method or DEFAULT_METHOD, settings.rig == "free"
-    return RefiningPlanner(
-        views, method, settings.seed, correct_region=not exact, **settings.options
-    )
+    return Planner(views, method, settings.seed, correct_region=not exact, **settings.options)
 
 
 def _build_rig(

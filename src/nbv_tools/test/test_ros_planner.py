@@ -17,8 +17,8 @@ from std_msgs.msg import Header
 from visualization_msgs.msg import MarkerArray
 
 import nbv_planner as nbv
-from nbv_planner.methods import DEFAULT_METHOD
-from nbv_planner.refining import RefiningPlanner
+from nbv_planner.planner import Planner
+from nbv_planner.planning.methods import DEFAULT_METHOD
 from nbv_planner.ros import convert
 from nbv_planner.ros.node import LATCHED
 from nbv_sim.objects import build_object
@@ -56,7 +56,7 @@ def test_alone_it_decides_as_the_core_does_and_publishes_what_rviz_shows(graph):
     reachable = np.arange(240) % 30 < 5
     reply = graph.call(NextBestView, "next_best_view", reachable=reachable.tolist()).decision
 
-    core = RefiningPlanner(VIEWS, seed=3, passes=8)
+    core = Planner(VIEWS, seed=3, passes=8)
     core.add(FRAME)
     expected, got = core.decide(reachable).to_dict(), convert.decision_from(reply).to_dict()
     assert expected["sigma_accuracy"] is not None

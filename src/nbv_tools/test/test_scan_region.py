@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import nbv_planner as nbv
+from nbv_planner.planner import Planner
 from nbv_planner.recording import read_recording
-from nbv_planner.refining import RefiningPlanner
 from nbv_sim.camera import DepthCamera
 from nbv_sim.free_rig import FreeRig
 from nbv_sim.mesh import merge_meshes
@@ -23,9 +23,7 @@ TABLE = box((0, 0, -0.01), (3, 3, 0.02), GREY)
 def scanned_region(out, views, correct_region):
     rig = FreeRig(merge_meshes([WANTED, NEIGHBOUR, TABLE]), DepthCamera(320, 240, 238.0))
     poses = nbv.ViewSpace.sphere(GIVEN, 0.45).poses[:17]  # those above the table
-    planner = RefiningPlanner(
-        nbv.ViewSpace(GIVEN, poses), "farthest", correct_region=correct_region
-    )
+    planner = Planner(nbv.ViewSpace(GIVEN, poses), "farthest", correct_region=correct_region)
     scan_to_folder(rig, planner, out, ScanSettings(object="box", views=views))
     return read_recording(out).region
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbv_planner.arrays import BoolArray, ByteArray, FloatArray, IntArray
+from nbv_planner.common.arrays import BoolArray, ByteArray, FloatArray, IntArray
 from nbv_planner.geometry import invert_pose, transform_points, unit_vectors
-from nbv_planner.perception.cleaning import Observation
+from nbv_planner.perception.estimate import Observation
 from nbv_planner.perception.locating import clusters
 from nbv_planner.perception.matching import SPIRAL, free_space_offsets
 from nbv_planner.perception.surfels import world_surfels
@@ -55,7 +55,7 @@ def fuse_cloud(observations: Sequence[Observation], region: Region, spacing: flo
 
 
 def _cells_of(observation: Observation, index: int, region: Region, spacing: float) -> _Cells:
-    frame, on_object = observation
+    frame, on_object = observation.frame, observation.on_object
     points, normals = world_surfels(frame, on_object)
     unknown = ~normals.any(axis=1)
     normals[unknown] = unit_vectors(frame.T_world_camera[:3, 3] - points[unknown])
@@ -64,7 +64,7 @@ def _cells_of(observation: Observation, index: int, region: Region, spacing: flo
     sums = np.zeros((len(points), 9))
     sums[:, :3], sums[:, 3] = points, 1
     if frame.color is not None:
-        sums[:, 4:7], sums[:, 7] = frame.color[on_object], 1
+        sums[:, 4:7], sums[:, 7] = frame.colors_at(on_object), 1
     keys = (cell[:, 0] * side + cell[:, 1]) * side + cell[:, 2]
     cells = _merged(_Cells(keys, sums, normals, np.full(len(points), index)))
     cells.sums[:, 8] = 1
@@ -82,7 +82,7 @@ def times_seen_through(
 ) -> IntArray:
     """For each point, how many frames saw empty space for `margin` all round it."""
     count = np.zeros(len(points), int)
-    for frame, _ in observations[:: -(-len(observations) // _MOST_WITNESSES)]:
+    for frame in (seen.frame for seen in observations[:: -(-len(observations) // _MOST_WITNESSES)]):
         local = transform_points(invert_pose(frame.T_world_camera), points)
         count += free_space_offsets(local, frame.depth, frame.K, margin, SPIRAL)[:, 3] >= margin
     return count

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csgraph, csr_array
 
-from nbv_planner.arrays import BoolArray, ByteArray, FloatArray, IntArray
+from nbv_planner.common.arrays import BoolArray, ByteArray, FloatArray, IntArray
 from nbv_planner.fusion.cloud import Cloud
 
 _CRUMB_FACES = 40

@@ -9,11 +9,11 @@ import open3d as o3d
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from nbv_planner.arrays import BoolArray, FloatArray, IntArray
+from nbv_planner.common.arrays import BoolArray, FloatArray, IntArray
 from nbv_planner.fusion.cloud import Cloud
 from nbv_planner.fusion.surface import Surface, smoothed
 from nbv_planner.geometry import invert_pose, transform_points
-from nbv_planner.perception.cleaning import Observation
+from nbv_planner.perception.estimate import Observation
 from nbv_planner.region import Region
 
 _ANCHOR_POINTS = 9
@@ -104,7 +104,7 @@ def _seen_from_behind(
     """The points that have a measured surface close by on their other side."""
     thin = np.zeros(len(cloud.points), bool)
     offsets = np.einsum("ij,ij->i", cloud.normals, cloud.points)
-    for frame, _ in observations:
+    for frame in (seen.frame for seen in observations):
         eye = frame.T_world_camera[:3, 3]
         away = np.flatnonzero((cloud.normals @ eye < offsets) & ~thin)
         local = transform_points(invert_pose(frame.T_world_camera), cloud.points[away])
@@ -149,7 +149,7 @@ def _blocks_around(voxel_points: FloatArray) -> IntArray:
 
 def _widened(observation: Observation, voxel: float) -> FloatArray:
     """The object's depth, 0 elsewhere, grown by half a voxel so that stems cannot fall between."""
-    frame, on_object = observation
+    frame, on_object = observation.frame, observation.on_object
     depth = np.where(on_object, frame.depth, np.float32(np.inf))
     pixels = max(1, round(0.5 * voxel * frame.K[0, 0] / np.median(frame.depth[on_object])))
     depth = np.where(on_object, depth, ndimage.minimum_filter(depth, 2 * pixels + 1))

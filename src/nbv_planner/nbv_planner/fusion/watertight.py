@@ -5,7 +5,7 @@ import open3d as o3d
 from scipy import fft, ndimage
 from scipy.spatial import KDTree
 
-from nbv_planner.arrays import FloatArray, IntArray
+from nbv_planner.common.arrays import FloatArray, IntArray
 from nbv_planner.fusion.cloud import times_seen_through
 from nbv_planner.fusion.model import Model
 from nbv_planner.fusion.surface import Surface, smoothed

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nbv_planner.arrays import FloatArray, IntArray
-from nbv_planner.belief import GRID, HIDDEN, SIDE, SURFACE, voxel_centers
-from nbv_planner.scorers.base import Situation
-from nbv_planner.unseen.cells import cell_sightlines
-from nbv_planner.unseen.openness import openness
-from nbv_planner.unseen.probes import GUESS, INTERIOR, MEASURED, RIM
+from nbv_planner.common.arrays import FloatArray, IntArray
+from nbv_planner.planning.belief import GRID, HIDDEN, SIDE, SURFACE, voxel_centers
+from nbv_planner.planning.evidence.cells import cell_sightlines
+from nbv_planner.planning.evidence.openness import openness
+from nbv_planner.planning.evidence.probes import GUESS, INTERIOR, MEASURED, RIM
+from nbv_planner.planning.scorers.base import Situation
 
 Sample = dict[str, NDArray[Any]]
 

@@ -3,12 +3,12 @@
 import torch
 from torch import Tensor
 
-from nbv_planner.belief import SIDE
 from nbv_planner.networks.base import Batch, Network, Passes
 from nbv_planner.networks.inputs import BYTE_RANGE, OUTLINE_CHANNELS
 from nbv_planner.networks.point_blocks import Attention, Extractor, Readout
 from nbv_planner.networks.presets import Shape
 from nbv_planner.networks.thinned import thinned_pass
+from nbv_planner.planning.belief import SIDE
 
 TYPICAL_LOG_GAIN = -4.0
 

@@ -5,7 +5,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from nbv_planner.arrays import FloatArray, IntArray
+from nbv_planner.common.arrays import FloatArray, IntArray
 from nbv_planner.networks.base import Head, Passes
 from nbv_planner.networks.presets import Shape
 

@@ -8,8 +8,8 @@ from torch.nn.functional import normalize
 from nbv_planner.networks.base import ANY_SPACE, Batch, Network, Passes
 from nbv_planner.networks.inputs import Sample
 from nbv_planner.networks.presets import Shape
-from nbv_planner.unseen.cells import CELL_FEATURES, CELLS, SIGHT_LEVELS
-from nbv_planner.unseen.sightlines import SIGHT_FEATURES
+from nbv_planner.planning.evidence.cells import CELL_FEATURES, CELLS, SIGHT_LEVELS
+from nbv_planner.planning.evidence.sightlines import SIGHT_FEATURES
 
 ANGLE_FEATURES = 8
 VIEW_FEATURES = 5

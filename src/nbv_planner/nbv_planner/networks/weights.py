@@ -10,18 +10,18 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
+from nbv_planner.common.files import atomic_path
 from nbv_planner.errors import InputError
-from nbv_planner.files import atomic_path
 from nbv_planner.networks.base import Network
 from nbv_planner.networks.db_nbv import DbNbv
 from nbv_planner.networks.nbv_net import NbvNet
 from nbv_planner.networks.pc_nbv import PcNbv
 from nbv_planner.networks.presets import Shape
 from nbv_planner.networks.visibility_net import VisibilityNet
-from nbv_planner.options import Calibration
+from nbv_planner.planning.options import Calibration
 
 FORMAT_VERSION = 1
-SHIPPED = Path(__file__).parent.parent / "weights"
+SHIPPED = Path(__file__).parent / "shipped"
 FAMILIES: dict[str, type[Network]] = {
     "pc-nbv": PcNbv,
     "db-nbv": DbNbv,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from nbv_planner.arrays import BoolArray, FloatArray
+from nbv_planner.common.arrays import BoolArray, FloatArray
 from nbv_planner.frames import DepthFrame, Frame
 from nbv_planner.perception.checks import check_fits_region
 from nbv_planner.perception.filters import (

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nbv_planner.arrays import BoolArray, FloatArray
+from nbv_planner.common.arrays import BoolArray, FloatArray
 from nbv_planner.perception.surfels import Surfels
 
 # Lengths are shares of the region's diagonal.

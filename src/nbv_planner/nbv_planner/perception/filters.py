@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 
-from nbv_planner.arrays import ByteArray, FloatArray, IntArray
+from nbv_planner.common.arrays import ByteArray, FloatArray, IntArray
 
 _STEEPEST_SLOPE = 10.0  # depth change per pixel width: a surface seen at 84°
 _SMALLEST_JUMP = 0.021  # of the depth; finer cameras are not less noisy

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from nbv_planner.arrays import BoolArray, FloatArray, IntArray
+from nbv_planner.common.arrays import BoolArray, FloatArray, IntArray
 from nbv_planner.errors import InputError
 from nbv_planner.frames import DepthFrame, Frame
 from nbv_planner.geometry import unit_vectors

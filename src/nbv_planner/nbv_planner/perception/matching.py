@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 
-from nbv_planner.arrays import FloatArray, IntArray
+from nbv_planner.common.arrays import FloatArray, IntArray
 
 MAX_SEARCH_PIXELS = 40
 _NORMALS_AGREE = 0.75

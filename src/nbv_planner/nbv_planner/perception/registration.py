@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from nbv_planner.arrays import FloatArray
+from nbv_planner.common.arrays import FloatArray
 from nbv_planner.geometry import invert_pose, transform_points, unit_vectors
 from nbv_planner.perception.cleaning import Observation
 from nbv_planner.perception.matching import SPIRAL, free_space_offsets, surface_offsets

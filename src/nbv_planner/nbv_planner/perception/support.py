@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbv_planner.arrays import BoolArray, FloatArray
+from nbv_planner.common.arrays import BoolArray, FloatArray
 from nbv_planner.perception.column import column_top
 from nbv_planner.perception.surfels import Surfels
 from nbv_planner.region import Region

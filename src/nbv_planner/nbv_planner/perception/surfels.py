@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from nbv_planner.arrays import BoolArray, FloatArray, IntArray
+from nbv_planner.common.arrays import BoolArray, FloatArray, IntArray
 from nbv_planner.frames import DepthFrame
 from nbv_planner.perception.filters import depth_jump
 

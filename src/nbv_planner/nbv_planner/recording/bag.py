@@ -9,8 +9,8 @@ import numpy as np
 from rosbags.highlevel import AnyReader
 from rosbags.typesys import Stores, get_typestore
 
-from nbv_planner import messages
-from nbv_planner.arrays import FloatArray
+from nbv_planner.common import messages
+from nbv_planner.common.arrays import FloatArray
 from nbv_planner.errors import InputError
 from nbv_planner.frames import CloudFrame, DepthFrame
 from nbv_planner.recording.cameras import BagTopics, Recording, check_size

@@ -6,8 +6,8 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
 
-from nbv_planner.arrays import FloatArray
-from nbv_planner.documents import Document, Section
+from nbv_planner.common.arrays import FloatArray
+from nbv_planner.common.documents import Document, Section
 from nbv_planner.errors import InputError
 from nbv_planner.frames import MAX_PIXELS, DepthFrame
 from nbv_planner.geometry import as_numbers, checked_pose

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from nbv_planner.arrays import BoolArray, FloatArray
-from nbv_planner.conventions import to_z_up_metres
+from nbv_planner.common.arrays import BoolArray, FloatArray
+from nbv_planner.common.conventions import to_z_up_metres
 from nbv_planner.errors import InputError
 from nbv_planner.frames import MAX_PIXELS, CloudFrame
 from nbv_planner.geometry import invert_pose, look_at, transform_points

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from nbv_planner.arrays import FloatArray, IntArray
+from nbv_planner.common.arrays import FloatArray, IntArray
+from nbv_planner.common.files import atomic_path
 from nbv_planner.errors import InputError
-from nbv_planner.files import atomic_path
 from nbv_planner.frames import DepthFrame, Frame
 from nbv_planner.perception.cleaning import clean
 from nbv_planner.recording.cameras import (

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from nbv_planner.arrays import FloatArray
+from nbv_planner.common.arrays import FloatArray
 from nbv_planner.errors import InputError
 from nbv_planner.geometry import invert_pose
 

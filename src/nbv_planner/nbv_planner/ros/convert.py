@@ -12,8 +12,8 @@ from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2, PointField
 from std_msgs.msg import Header
 
-from nbv_planner import messages
-from nbv_planner.arrays import ByteArray, FloatArray
+from nbv_planner.common import messages
+from nbv_planner.common.arrays import ByteArray, FloatArray
 from nbv_planner.decision import Decision
 from nbv_planner.errors import InputError
 from nbv_planner.frames import CloudFrame, DepthFrame, Frame

@@ -14,9 +14,9 @@ from visualization_msgs.msg import MarkerArray
 
 from nbv_planner.decision import Decision
 from nbv_planner.errors import InputError
-from nbv_planner.methods import DEFAULT_METHOD
-from nbv_planner.options import Options
-from nbv_planner.refining import RefiningPlanner
+from nbv_planner.planner import Planner
+from nbv_planner.planning.methods import DEFAULT_METHOD
+from nbv_planner.planning.options import Options
 from nbv_planner.region import Region
 from nbv_planner.ros import convert
 from nbv_planner.ros.clients import Caller
@@ -62,7 +62,7 @@ class PlannerNode(NbvNode):
     def _start_over(self, region: Region | None) -> None:
         settings = self._settings
         region = region or Region(settings.center, settings.diagonal, settings.support_z)
-        self._planner = RefiningPlanner(
+        self._planner = Planner(
             ViewSpace.standard(settings.view_space, region, settings.view_distance),
             method=settings.method,
             seed=settings.seed,

@@ -12,7 +12,7 @@ from nbv_msgs.action import MoveCamera
 from nbv_msgs.srv import ReachableViews
 from pydantic import Field, FilePath
 
-from nbv_planner.arrays import FloatArray
+from nbv_planner.common.arrays import FloatArray
 from nbv_planner.errors import InputError, MoveError
 from nbv_planner.ros.convert import doubles, pose_from, pose_msg, poses_from
 from nbv_planner.ros.node import Job, NbvNode, run

@@ -11,7 +11,7 @@ from pydantic import Field
 from sensor_msgs.msg import LaserScan
 from std_msgs.msg import Header
 
-from nbv_planner.arrays import FloatArray
+from nbv_planner.common.arrays import FloatArray
 from nbv_planner.errors import InputError
 from nbv_planner.geometry import invert_pose, transform_points
 from nbv_planner.ros.convert import point_msg

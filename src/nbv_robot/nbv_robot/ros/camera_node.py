@@ -11,7 +11,7 @@ from pydantic import Field
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 from std_msgs.msg import Header
 
-from nbv_planner.arrays import FloatArray
+from nbv_planner.common.arrays import FloatArray
 from nbv_planner.errors import InputError
 from nbv_planner.frames import CloudFrame, Frame
 from nbv_planner.ros import convert

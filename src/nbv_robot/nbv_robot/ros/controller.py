@@ -7,7 +7,7 @@ import numpy as np
 from rclpy.action import ActionClient
 from trajectory_msgs.msg import JointTrajectory
 
-from nbv_planner.arrays import FloatArray
+from nbv_planner.common.arrays import FloatArray
 from nbv_planner.errors import InputError
 from nbv_planner.ros.node import NbvNode
 from nbv_robot.faults import Fault, RobotError

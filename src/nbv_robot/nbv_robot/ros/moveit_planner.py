@@ -15,7 +15,7 @@ from moveit_msgs.srv import GetPlanningScene
 from shape_msgs.msg import SolidPrimitive
 from std_msgs.msg import Header
 
-from nbv_planner.arrays import BoolArray, FloatArray
+from nbv_planner.common.arrays import BoolArray, FloatArray
 from nbv_planner.errors import MoveError
 from nbv_planner.ros.convert import point_msg
 from nbv_planner.ros.node import NbvNode

@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 from rclpy.time import Time
 
-from nbv_planner.arrays import FloatArray
+from nbv_planner.common.arrays import FloatArray
 from nbv_planner.errors import InputError
 from nbv_planner.ros.node import NbvNode
 from nbv_robot.faults import Fault, RobotError

@@ -9,7 +9,7 @@ from nav_msgs.msg import Odometry
 from pydantic import Field
 from sensor_msgs.msg import JointState
 
-from nbv_planner.arrays import FloatArray
+from nbv_planner.common.arrays import FloatArray
 from nbv_planner.ros.convert import pose_from
 from nbv_planner.ros.node import NbvNode
 from nbv_robot.faults import Fault

@@ -8,7 +8,7 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Header
 from trajectory_msgs.msg import JointTrajectory
 
-from nbv_planner.arrays import FloatArray
+from nbv_planner.common.arrays import FloatArray
 from nbv_planner.errors import Cancelled, InputError, MoveError
 from nbv_planner.ros.convert import doubles, seconds
 from nbv_planner.ros.node import Job, NbvNode

@@ -10,7 +10,7 @@ from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import LaserScan
 from std_msgs.msg import Header
 
-from nbv_planner.arrays import FloatArray
+from nbv_planner.common.arrays import FloatArray
 from nbv_planner.ros.convert import pose_msg, seconds
 from nbv_planner.ros.node import NbvNode
 from nbv_sim.noise import PoseDrift

@@ -11,7 +11,7 @@ from jinja2 import StrictUndefined, Template
 from scipy.cluster.vq import kmeans, vq
 from scipy.spatial.transform import Rotation
 
-from nbv_planner.arrays import FloatArray
+from nbv_planner.common.arrays import FloatArray
 from nbv_robot.kinematics import R_BODY_OPTICAL
 from nbv_sim.camera import DepthCamera
 from nbv_sim.mesh import Mesh

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 import nbv_planner
 from nbv_planner import InputError, Options, Planner, ViewSpace
-from nbv_planner.methods import scorer_class
+from nbv_planner.planning.methods import scorer_class
 from nbv_tools.bench.sightings import SENSORS
 
 ORACLE = "oracle"

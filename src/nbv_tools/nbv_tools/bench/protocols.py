@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nbv_planner.arrays import BoolArray, FloatArray
+from nbv_planner.common.arrays import BoolArray, FloatArray
 from nbv_planner.errors import InputError
 from nbv_planner.views import AZIMUTH_STEPS, STANDARD_DIRECTIONS
 

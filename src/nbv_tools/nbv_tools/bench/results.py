@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from nbv_planner.files import atomic_path
+from nbv_planner.common.files import atomic_path
 from nbv_tools.bench.protocols import auc
 from nbv_tools.bench.runner import Bench, Results
 from nbv_tools.bench.study import study

@@ -16,7 +16,7 @@ import trimesh
 from threadpoolctl import threadpool_limits
 
 from nbv_planner import NbvError, Region, ViewSpace
-from nbv_planner.files import atomic_path
+from nbv_planner.common.files import atomic_path
 from nbv_sim.mesh import Mesh
 from nbv_sim.truth import Truth
 from nbv_tools.bench.contenders import ORACLE, Contender

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from nbv_planner.arrays import BoolArray, FloatArray
-from nbv_planner.files import atomic_path
+from nbv_planner.common.arrays import BoolArray, FloatArray
+from nbv_planner.common.files import atomic_path
 from nbv_planner.frames import CloudFrame, DepthFrame, Frame
 from nbv_planner.region import Region
 from nbv_planner.views import ViewSpace

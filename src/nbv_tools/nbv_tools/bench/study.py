@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import stats
 
-from nbv_planner.arrays import FloatArray
-from nbv_planner.formulas import FORMULAS
+from nbv_planner.common.arrays import FloatArray
+from nbv_planner.planning.formulas import FORMULAS
 from nbv_tools.bench.summary import Trials, column, estimate
 from nbv_tools.bench.trial import SIGMAS, Record
 

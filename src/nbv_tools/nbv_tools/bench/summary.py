@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import stats
 
-from nbv_planner.arrays import BoolArray, FloatArray
+from nbv_planner.common.arrays import BoolArray, FloatArray
 from nbv_tools.bench.contenders import ORACLE
 from nbv_tools.bench.protocols import MATTERS, SCAN_VIEWS, auc
 from nbv_tools.bench.runner import Results

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from nbv_planner import Decision, Frame, ViewSpace
-from nbv_planner.arrays import BoolArray, FloatArray
-from nbv_planner.formulas import FORMULAS, apply_formula
+from nbv_planner.common.arrays import BoolArray, FloatArray
 from nbv_planner.planner import Planner
+from nbv_planner.planning.formulas import FORMULAS, apply_formula
+from nbv_planner.planning.uncertainty import Uncertainty, best_open
 from nbv_planner.scan import Reach, Step, run_scan
-from nbv_planner.uncertainty import Uncertainty, best_open
 from nbv_tools.bench.contenders import ORACLE, Contender
 from nbv_tools.bench.protocols import SCAN_VIEWS, is_right, reachable_at
 from nbv_tools.bench.sightings import Sightings

@@ -40,7 +40,7 @@ def dataset(
     Example: nbv dataset my_meshes --out data/sphere --copies 3
     """
     from nbv_planner import InputError
-    from nbv_planner.methods import scorer_class
+    from nbv_planner.planning.methods import scorer_class
     from nbv_tools.bench.protocols import space_of
     from nbv_tools.bench.subjects import at_most, folder_subjects, generated_subjects
     from nbv_tools.learning.dataset import SPLITS, build_dataset, shards

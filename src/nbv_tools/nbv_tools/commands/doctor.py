@@ -69,8 +69,8 @@ def _problem_with(piece: Piece) -> str | None:
 
 def _check_weights() -> bool:
     from nbv_planner import NbvError, Region, ViewSpace
-    from nbv_planner.methods import DEFAULT_METHOD, METHODS, scorer_class
-    from nbv_planner.options import Options
+    from nbv_planner.planning.methods import DEFAULT_METHOD, METHODS, scorer_class
+    from nbv_planner.planning.options import Options
 
     problems = {}
     for method in METHODS:

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from nbv_planner.arrays import FloatArray, IntArray
+from nbv_planner.common.arrays import FloatArray, IntArray
 from nbv_planner.networks.inputs import BYTE_RANGE, OUTLINE_VECTORS, VOXEL_GRID, Sample
 from nbv_planner.views import AZIMUTH_STEPS, STANDARD_DIRECTIONS
 

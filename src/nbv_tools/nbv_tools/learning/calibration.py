@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nbv_planner import InputError
-from nbv_planner.options import Calibration
+from nbv_planner.planning.options import Calibration
 from nbv_tools.bench.protocols import SCAN_VIEWS
 from nbv_tools.bench.study import by_limit
 from nbv_tools.bench.summary import Trials, column

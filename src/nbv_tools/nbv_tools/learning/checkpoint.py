@@ -8,8 +8,8 @@ from pydantic import TypeAdapter
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
+from nbv_planner.common.files import atomic_path
 from nbv_planner.errors import InputError
-from nbv_planner.files import atomic_path
 from nbv_tools.learning.settings import TrainSettings
 
 FORMAT_VERSION = "1"

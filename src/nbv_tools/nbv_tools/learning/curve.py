@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from nbv_planner.files import atomic_path
+from nbv_planner.common.files import atomic_path
 from nbv_planner.networks.base import Network, Passes
 from nbv_planner.networks.inputs import Sample
 from nbv_tools.learning.losses import right_views

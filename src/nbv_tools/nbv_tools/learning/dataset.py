@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
+from nbv_planner.common.files import atomic_path
 from nbv_planner.errors import InputError, NbvError
-from nbv_planner.files import atomic_path
 from nbv_planner.networks.inputs import Sample
 from nbv_tools.bench.subjects import Subject, stable_hash
 from nbv_tools.learning.episodes import Recipe, mesh_samples

@@ -7,17 +7,17 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
-from nbv_planner.arrays import BoolArray
-from nbv_planner.belief import SIDE
-from nbv_planner.history import History
-from nbv_planner.methods import scorer_class
+from nbv_planner.common.arrays import BoolArray
 from nbv_planner.networks import inputs
 from nbv_planner.networks.inputs import Sample
-from nbv_planner.options import Options
+from nbv_planner.planning.belief import SIDE
+from nbv_planner.planning.evidence.cells import CELLS
+from nbv_planner.planning.history import History
+from nbv_planner.planning.methods import scorer_class
+from nbv_planner.planning.options import Options
+from nbv_planner.planning.scorers.base import Situation
+from nbv_planner.planning.uncertainty import best_open
 from nbv_planner.region import Region
-from nbv_planner.scorers.base import Situation
-from nbv_planner.uncertainty import best_open
-from nbv_planner.unseen.cells import CELLS
 from nbv_planner.views import ViewSpace
 from nbv_sim.mesh import Mesh, merge_meshes
 from nbv_sim.objects.shapes import box

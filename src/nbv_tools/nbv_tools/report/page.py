@@ -9,7 +9,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from numpy.typing import ArrayLike
 
-from nbv_planner.files import atomic_path
+from nbv_planner.common.files import atomic_path
 from nbv_planner.fusion.model import Model
 from nbv_planner.fusion.surface import Surface
 from nbv_planner.region import Region

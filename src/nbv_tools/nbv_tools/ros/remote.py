@@ -7,7 +7,7 @@ import numpy as np
 from nbv_msgs import action, srv
 from std_msgs.msg import Header
 
-from nbv_planner.arrays import BoolArray, FloatArray
+from nbv_planner.common.arrays import BoolArray, FloatArray
 from nbv_planner.decision import Decision
 from nbv_planner.frames import Frame
 from nbv_planner.region import Region

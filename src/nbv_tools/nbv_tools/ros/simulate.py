@@ -15,10 +15,10 @@ from nbv_msgs.msg import PosedFrame, SimTruth
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 
-from nbv_planner.arrays import FloatArray
+from nbv_planner.common.arrays import FloatArray
+from nbv_planner.common.files import atomic_path
 from nbv_planner.errors import InputError
-from nbv_planner.files import atomic_path
-from nbv_planner.methods import DEFAULT_METHOD
+from nbv_planner.planning.methods import DEFAULT_METHOD
 from nbv_planner.ros.convert import pose_from, seconds
 from nbv_planner.ros.middleware import init_ros
 from nbv_sim.robot_rig_scene import load_object

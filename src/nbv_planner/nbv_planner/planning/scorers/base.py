@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from nbv_planner.arrays import BoolArray, FloatArray
-from nbv_planner.belief import Belief
-from nbv_planner.options import Calibration, GateName, Options
-from nbv_planner.unseen.cells import Cells, describe_cells
+from nbv_planner.common.arrays import BoolArray, FloatArray
+from nbv_planner.planning.belief import Belief
+from nbv_planner.planning.evidence.cells import Cells, describe_cells
+from nbv_planner.planning.options import Calibration, GateName, Options
 from nbv_planner.views import ViewSpace
 
 

@@ -5,7 +5,7 @@ from functools import cached_property
 import numba
 import numpy as np
 
-from nbv_planner.arrays import BoolArray, ByteArray, FloatArray, IntArray
+from nbv_planner.common.arrays import BoolArray, ByteArray, FloatArray, IntArray
 from nbv_planner.frames import DepthFrame
 from nbv_planner.geometry import invert_pose
 from nbv_planner.region import Region

@@ -3,9 +3,9 @@
 import numba
 import numpy as np
 
-from nbv_planner.arrays import FloatArray, IntArray
-from nbv_planner.belief import GRID, VOXEL, voxel_centers
-from nbv_planner.unseen.probes import GUESS, INTERIOR, MEASURED, RIM, Probes
+from nbv_planner.common.arrays import FloatArray, IntArray
+from nbv_planner.planning.belief import GRID, VOXEL, voxel_centers
+from nbv_planner.planning.evidence.probes import GUESS, INTERIOR, MEASURED, RIM, Probes
 
 BUFFER = GRID * 17 // 12  # pixels a side; at most 255
 PIXEL = 0.95 * VOXEL  # at the region's centre; a 2×2 splat then leaves no gaps

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from nbv_planner.arrays import BoolArray, FloatArray
+from nbv_planner.common.arrays import BoolArray, FloatArray
 from nbv_planner.errors import InputError
-from nbv_planner.forecast import Forecast
-from nbv_planner.options import Options
-from nbv_planner.scorers.base import Scorer, Situation
-from nbv_planner.scorers.volumetric import RearSide
-from nbv_planner.uncertainty import Uncertainty, exclusion_changes
+from nbv_planner.planning.forecast import Forecast
+from nbv_planner.planning.options import Options
+from nbv_planner.planning.scorers.base import Scorer, Situation
+from nbv_planner.planning.scorers.volumetric import RearSide
+from nbv_planner.planning.uncertainty import Uncertainty, exclusion_changes
 
 
 class Gate:

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nbv_planner.arrays import FloatArray
-from nbv_planner.uncertainty import Uncertainty
+from nbv_planner.common.arrays import FloatArray
+from nbv_planner.planning.uncertainty import Uncertainty
 
 # The second argument is σ_normalized: σ_view over its largest value in calibration.
 Formula = Callable[[Uncertainty, FloatArray], FloatArray]

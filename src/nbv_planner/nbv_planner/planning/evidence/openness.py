@@ -3,8 +3,8 @@
 import numba
 import numpy as np
 
-from nbv_planner.arrays import ByteArray, FloatArray, IntArray
-from nbv_planner.belief import GRID, HIDDEN, SIDE, SURFACE, VOXEL, voxel_centers
+from nbv_planner.common.arrays import ByteArray, FloatArray, IntArray
+from nbv_planner.planning.belief import GRID, HIDDEN, SIDE, SURFACE, VOXEL, voxel_centers
 from nbv_planner.views import STANDARD_DIRECTIONS
 
 FIRST_STEP = 1.8  # voxels; clears the voxel's own neighbours

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from nbv_planner.arrays import ByteArray, FloatArray
+from nbv_planner.common.arrays import ByteArray, FloatArray
 from nbv_planner.errors import InputError
 
 DEPTH_ENCODINGS = {"16UC1": ("u2", 0.001), "mono16": ("u2", 0.001), "32FC1": ("f4", 1.0)}

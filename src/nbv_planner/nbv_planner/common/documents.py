@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
+from nbv_planner.common.files import atomic_path
 from nbv_planner.errors import InputError
-from nbv_planner.files import atomic_path
 
 D = TypeVar("D", bound="Document")
 

@@ -1,25 +1,47 @@
-"""A planner for real robots, whose poses are a little off and whose object is unmeasured."""
+"""What the frames so far amount to."""
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from nbv_planner.arrays import BoolArray, FloatArray
-from nbv_planner.belief import Belief
-from nbv_planner.decision import Decision
-from nbv_planner.frames import DepthFrame, Frame
-from nbv_planner.methods import DEFAULT_METHOD
+from nbv_planner.common.arrays import BoolArray, FloatArray
+from nbv_planner.errors import InputError
+from nbv_planner.frames import CloudFrame, DepthFrame, Frame
+from nbv_planner.geometry import unit_vectors
 from nbv_planner.perception.cleaning import observe
+from nbv_planner.perception.estimate import Plane
 from nbv_planner.perception.locating import region_of, sample_view
 from nbv_planner.perception.registration import Patch, register
 from nbv_planner.perception.surfels import Surfels
-from nbv_planner.perception.warm_up import warm_up_registration
-from nbv_planner.planner import Planner
+from nbv_planner.planning.belief import Belief
+from nbv_planner.planning.scorers.base import Situation
 from nbv_planner.region import Region
 from nbv_planner.views import ViewSpace
+
+
+class _Evidence:
+    """The belief, the views used, and where the cameras stood."""
+
+    def __init__(self, views: ViewSpace) -> None:
+        self.views = views
+        self.belief = Belief(views.region)
+        self.used: BoolArray = np.zeros(len(views), bool)
+        self._visited: dict[bytes, FloatArray] = {}  # keyed coarsely, so that it stays bounded
+
+    def add(self, frame: Frame) -> None:
+        if not isinstance(frame, DepthFrame | CloudFrame):
+            raise InputError(f"expected a DepthFrame or a CloudFrame, not {type(frame).__name__}")
+        image, on_object = observe(frame, self.views.region)
+        self.belief.add(image, on_object, whole_image=isinstance(frame, DepthFrame))
+        self.used = self.used | self.views.matching(frame.T_world_camera)
+        direction = unit_vectors(self.views.region.to_unit(frame.T_world_camera[:3, 3]))
+        self._visited[np.rint(direction * 25).astype(np.int8).tobytes()] = direction
+
+    def situation(self, open_views: BoolArray, rng: np.random.Generator) -> Situation:
+        visited = np.reshape([self._visited[key] for key in sorted(self._visited)], (-1, 3))
+        return Situation(self.belief, self.views, self.used, open_views, visited, rng)
+
 
 _FRAMES_THAT_CORRECT = 10  # the region is settled after these
 # The first views face each other and share no surface: only the next few show how far off they are.
@@ -30,37 +52,19 @@ _SUPPORT_MAY_FALL, _SUPPORT_MAY_RISE = 0.008, 0.02  # unheeded; one set too high
 _SEEN_ALL_ROUND = 0.75  # the length of the mean viewing direction
 
 
-class RefiningPlanner:
-    """A `Planner` that registers each frame against the earlier ones, and corrects the region.
-
-    When the region changes, `make_views` gives its views; by default the poses stay as they are.
-    """
+class History:
+    """Tracks each frame, and keeps the belief and the candidates in step with the estimate."""
 
     def __init__(
         self,
         views: ViewSpace,
-        method: str = DEFAULT_METHOD,
-        seed: int = 0,
-        *,
-        correct_region: bool = True,
-        refine_poses: bool = True,
+        correct_region: bool = False,
+        refine_poses: bool = False,
         make_views: Callable[[Region], ViewSpace] | None = None,
-        **options: Any,
     ) -> None:
-        self._planner = Planner(views, method, seed, **options)
-        self.method, self.seed, self.options = method, seed, self._planner.options
-        self._make_planner = lambda views: Planner(views, method, seed, **options)
-        self._first_views = views
+        self._first_views, self._planner = views, _Evidence(views)
         self._make_views = make_views or (lambda region: ViewSpace(region, views.poses))
         self._correct_region, self._refine_poses = correct_region, refine_poses
-        warm_up_registration()
-        self.reset()
-
-    def reset(self) -> None:
-        """Forget every frame and every correction."""
-        if self.views is not self._first_views:
-            self._planner = self._make_planner(self._first_views)
-        self._planner.reset()
         self.poses: list[FloatArray] = []  # refined, one a frame
         self._reported: list[FloatArray] = []
         self._patches: list[Patch] = []
@@ -80,15 +84,18 @@ class RefiningPlanner:
         """(N,) the views that a frame was taken from, by its reported or its refined pose."""
         return self._planner.used
 
-    def missing_surface(self) -> tuple[FloatArray, FloatArray]:
-        return self._planner.missing_surface()
+    @property
+    def support(self) -> Plane | None:
+        """What the object stands on, as given or as seen."""
+        height = self.views.region.support_z
+        return None if height is None else Plane(np.array([0, 0, 1.0]), height)
 
-    def decide(
-        self, reachable: ArrayLike | None = None, travel_s: ArrayLike | None = None
-    ) -> Decision:
-        return self._planner.decide(reachable, travel_s)
+    def situation(self, open_views: BoolArray, rng: np.random.Generator) -> Situation:
+        return self._planner.situation(open_views, rng)
 
     def add(self, frame: Frame) -> None:
+        if not isinstance(frame, DepthFrame | CloudFrame):
+            raise InputError(f"expected a DepthFrame or a CloudFrame, not {type(frame).__name__}")
         image = frame.as_depth()
         before, self.poses = self.poses, self._refined_poses(image)
         self._reported.append(frame.T_world_camera)
@@ -102,9 +109,9 @@ class RefiningPlanner:
             region = self._better_region(image) if self._correct_region else None
         starts_over = has_moved or region is not None
         if region is not None:
-            self._planner = self._make_planner(self._make_views(region))
+            self._planner = _Evidence(self._make_views(region))
         if starts_over:
-            self._planner.reset()
+            self._planner = _Evidence(self.views)
             for first in self._first_frames:
                 self._planner.add(first)
         else:

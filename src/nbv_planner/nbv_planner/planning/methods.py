@@ -3,7 +3,7 @@
 from importlib.metadata import EntryPoint, entry_points
 
 from nbv_planner.errors import InputError
-from nbv_planner.scorers.base import Scorer
+from nbv_planner.planning.scorers.base import Scorer
 
 DEFAULT_METHOD = "bayesian-pc-nbv"
 PLUGIN_GROUP = "nbv.scorers"
@@ -27,7 +27,7 @@ METHODS = tuple(_BUILT_IN)
 def scorer_class(method: str) -> type[Scorer]:
     """The scorer of a built-in name, an installed plug-in's name, or `module:Class`."""
     if method in _BUILT_IN:
-        target = f"nbv_planner.scorers.{_BUILT_IN[method]}"
+        target = f"nbv_planner.planning.scorers.{_BUILT_IN[method]}"
         return EntryPoint(method, target, PLUGIN_GROUP).load()
     plugins = {plugin.name: plugin.value for plugin in entry_points(group=PLUGIN_GROUP)}
     target = plugins.get(method, method)

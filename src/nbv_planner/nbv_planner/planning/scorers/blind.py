@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from nbv_planner.arrays import FloatArray
-from nbv_planner.scorers.base import Scorer, Situation
+from nbv_planner.common.arrays import FloatArray
+from nbv_planner.planning.scorers.base import Scorer, Situation
 
 
 class Random(Scorer):

@@ -4,8 +4,8 @@ import numba
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from nbv_planner.arrays import ByteArray, FloatArray, IntArray
-from nbv_planner.belief import CLEAR, GRID, HIDDEN, SURFACE
+from nbv_planner.common.arrays import ByteArray, FloatArray, IntArray
+from nbv_planner.planning.belief import CLEAR, GRID, HIDDEN, SURFACE
 
 TRIAL_POINTS = 400
 VIOLATION_SCALE = 0.06  # the share of images in clear space that cuts trust to 1/e

@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from nbv_planner.arrays import FloatArray
+from nbv_planner.common.arrays import FloatArray
 from nbv_planner.errors import InputError
 from nbv_planner.networks import inputs
 from nbv_planner.networks.base import Batch, Network, Passes
 from nbv_planner.networks.inputs import Sample
 from nbv_planner.networks.weights import Card, load_weights, shipped_path
-from nbv_planner.options import Options
-from nbv_planner.scorers.base import Scorer, Situation
+from nbv_planner.planning.options import Options
+from nbv_planner.planning.scorers.base import Scorer, Situation
 from nbv_planner.views import STANDARD_DIRECTIONS, ViewSpace
 
 PAPER_CLOUD_POINTS = 1024

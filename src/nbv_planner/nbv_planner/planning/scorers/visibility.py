@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from nbv_planner.arrays import FloatArray
-from nbv_planner.forecast import Forecast
+from nbv_planner.common.arrays import FloatArray
 from nbv_planner.networks.base import ANY_SPACE
 from nbv_planner.networks.inputs import sight_input
-from nbv_planner.options import Options
-from nbv_planner.scorers.base import Situation
-from nbv_planner.scorers.learned import NetworkScorer
+from nbv_planner.planning.forecast import Forecast
+from nbv_planner.planning.options import Options
+from nbv_planner.planning.scorers.base import Situation
+from nbv_planner.planning.scorers.learned import NetworkScorer
 from nbv_planner.views import ViewSpace
 
 VIEWS_AT_ONCE = 256  # bounds the memory that a large view space takes

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from nbv_planner.errors import InputError
-from nbv_planner.formulas import FORMULAS
+from nbv_planner.planning.formulas import FORMULAS
 
 GateName = Literal["accuracy", "whole", "none"]
 FallbackName = Literal["visibility-net", "rear-side", "least-change"]

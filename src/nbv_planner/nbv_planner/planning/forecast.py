@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nbv_planner.arrays import BoolArray, FloatArray
+from nbv_planner.common.arrays import BoolArray, FloatArray
 
 LOOK_AHEAD_VIEWS = 8
 LOOK_AHEAD_WEIGHT = 0.7  # set on the validation split

@@ -4,9 +4,9 @@ import numba
 import numpy as np
 from scipy.ndimage import distance_transform_cdt
 
-from nbv_planner.arrays import ByteArray, FloatArray, IntArray
-from nbv_planner.belief import CLEAR, GRID, HIDDEN, SIDE, SURFACE, VOXEL
-from nbv_planner.scorers.base import Scorer, Situation
+from nbv_planner.common.arrays import ByteArray, FloatArray, IntArray
+from nbv_planner.planning.belief import CLEAR, GRID, HIDDEN, SIDE, SURFACE, VOXEL
+from nbv_planner.planning.scorers.base import Scorer, Situation
 
 RAYS_ACROSS, RAYS_DOWN = 80, 60
 STEP = 0.8  # voxels

@@ -6,11 +6,19 @@ import numba
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from nbv_planner.arrays import BoolArray, ByteArray, FloatArray, IntArray
-from nbv_planner.belief import GRID, Belief, voxel_centers
+from nbv_planner.common.arrays import BoolArray, ByteArray, FloatArray, IntArray
 from nbv_planner.geometry import unit_vectors
-from nbv_planner.unseen.probes import FRONTIER, GUESS, KINDS, MEASURED, RIM, Probes, find_probes
-from nbv_planner.unseen.sightlines import sightlines
+from nbv_planner.planning.belief import GRID, Belief, voxel_centers
+from nbv_planner.planning.evidence.probes import (
+    FRONTIER,
+    GUESS,
+    KINDS,
+    MEASURED,
+    RIM,
+    Probes,
+    find_probes,
+)
+from nbv_planner.planning.evidence.sightlines import sightlines
 from nbv_planner.views import ViewSpace
 
 CELL = 6  # voxels a side

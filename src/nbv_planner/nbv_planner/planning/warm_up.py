@@ -5,14 +5,14 @@ from functools import cache
 import numpy as np
 
 from nbv_planner.frames import DepthFrame
-from nbv_planner.history import History
-from nbv_planner.options import Options
 from nbv_planner.perception.warm_up import warm_up_cleaning
+from nbv_planner.planning.evidence.cells import cell_sightlines
+from nbv_planner.planning.evidence.openness import openness
+from nbv_planner.planning.history import History
+from nbv_planner.planning.options import Options
+from nbv_planner.planning.scorers.base import Situation
+from nbv_planner.planning.scorers.volumetric import RearSide
 from nbv_planner.region import Region
-from nbv_planner.scorers.base import Situation
-from nbv_planner.scorers.volumetric import RearSide
-from nbv_planner.unseen.cells import cell_sightlines
-from nbv_planner.unseen.openness import openness
 from nbv_planner.views import ViewSpace
 
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numba
 import numpy as np
 
-from nbv_planner.arrays import BoolArray, ByteArray, FloatArray, IntArray
-from nbv_planner.belief import CLEAR, GRID, HIDDEN, OBSTACLE, SIDE, SURFACE, VOXEL, Belief
-from nbv_planner.belief import voxel_centers as centers
-from nbv_planner.unseen.symmetry import guess_surface
+from nbv_planner.common.arrays import BoolArray, ByteArray, FloatArray, IntArray
+from nbv_planner.planning.belief import CLEAR, GRID, HIDDEN, OBSTACLE, SIDE, SURFACE, VOXEL, Belief
+from nbv_planner.planning.belief import voxel_centers as centers
+from nbv_planner.planning.evidence.symmetry import guess_surface
 
 # Kinds of probe.
 FRONTIER = 0  # hidden, beside clear space

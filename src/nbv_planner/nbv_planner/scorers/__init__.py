@@ -1,1 +1,0 @@
-"""Methods of scoring views. `base` has the interface and `nbv_planner.methods` the names."""
