@@ -20,7 +20,7 @@ from nbv_planner.planner import Planner
 from nbv_planner.scan import run_scan
 from nbv_sim.camera import DepthCamera
 from nbv_sim.free_rig import FreeRig
-from nbv_sim.noise import REALSENSE
+from nbv_sim.noise import STEREO
 from nbv_sim.objects import build_object
 from nbv_tools.record import ScanSettings
 from nbv_tools.scanning import saved_frames, scan_to_folder
@@ -31,7 +31,7 @@ FORK = multiprocessing.get_context("fork")
 
 
 def rig_and_planner(earlier=()):
-    rig = FreeRig(MESH, CAMERA, REALSENSE, earlier=earlier)
+    rig = FreeRig(MESH, CAMERA, STEREO, earlier=earlier)
     views = nbv.ViewSpace.sphere(rig.region)
     return rig, Planner(views, "farthest", correct_region=False)
 

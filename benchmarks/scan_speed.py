@@ -18,8 +18,9 @@ import nbv_planner as nbv
 from nbv_planner.recording import RecordingWriter
 from nbv_sim.camera import DepthCamera
 from nbv_sim.free_rig import FreeRig
-from nbv_sim.noise import REALSENSE, PoseDrift
+from nbv_sim.noise import PoseDrift
 from nbv_sim.objects import build_object
+from nbv_sim.stereo import STEREO
 
 # A process inherits its parent's peak memory, so a small one starts the command and measures it.
 MEASURE = """
@@ -57,7 +58,7 @@ def mesh_file(folder, triangles):
 
 def recording(folder, count, camera):
     """Noisy frames of a plant with drifting poses, so that registration has work to do."""
-    rig = FreeRig(build_object("plant"), camera, REALSENSE, PoseDrift(0))
+    rig = FreeRig(build_object("plant"), camera, STEREO, PoseDrift(0))
     views, path = nbv.ViewSpace.ring(rig.region), folder / f"{count}-{camera.width}"
     writer = RecordingWriter(path, rig.region)
     for index in range(count):

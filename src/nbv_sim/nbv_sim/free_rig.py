@@ -12,7 +12,7 @@ from nbv_planner.scan import Reach
 from nbv_planner.views import ViewSpace
 from nbv_sim.camera import DepthCamera
 from nbv_sim.mesh import Mesh
-from nbv_sim.noise import DepthNoise, PoseDrift
+from nbv_sim.noise import CameraNoise, PoseDrift
 from nbv_sim.objects import BUILT_IN_DIAGONAL_M
 
 
@@ -26,7 +26,7 @@ class FreeRig:
         self,
         mesh: Mesh,
         camera: DepthCamera | None = None,
-        noise: DepthNoise | None = None,
+        noise: CameraNoise | None = None,
         drift: PoseDrift | None = None,
         seed: int = 0,
         earlier: Sequence[Frame] = (),
@@ -48,12 +48,15 @@ class FreeRig:
     def capture(self) -> DepthFrame:
         """A frame from where the camera really is, posed where it believes it is."""
         frame = self._camera.render(self.mesh, self._true_pose(self._goal), color=True)
-        depth = frame.depth
         if self._noise is not None:
             rng = np.random.default_rng([self._seed, self._taken])
-            depth = self._noise.apply(depth * self._scale, rng) / self._scale
+            pose = frame.T_world_camera.copy()
+            pose[:3, 3] = (pose[:3, 3] - self.region.center) * self._scale
+            scaled = replace(frame, depth=frame.depth * self._scale, T_world_camera=pose)
+            frame = self._noise.spoil(scaled, rng)
+            frame = replace(frame, depth=frame.depth / self._scale)
         self._taken += 1
-        return replace(frame, depth=depth, T_world_camera=self._goal)
+        return replace(frame, T_world_camera=self._goal)
 
     def finish(self) -> None:
         """There is nothing to park."""

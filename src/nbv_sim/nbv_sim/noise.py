@@ -1,21 +1,28 @@
 """What real sensors and real robots add to exact depth and exact poses."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from nbv_planner.common.arrays import BoolArray, FloatArray
 from nbv_planner.errors import InputError
+from nbv_planner.frames import DepthFrame
 
 _PATCH_GRID = 12  # missing patches are about this many to the image's height
 _EDGE_JUMP = 0.04  # of the depth
 _STRAY_RANGE = (0.2, 8.0)  # times the median depth
 
 
+class CameraNoise(Protocol):
+    def spoil(self, exact: DepthFrame, rng: np.random.Generator) -> DepthFrame:
+        """The frame as a real camera gives it. `exact` carries the camera's true pose."""
+
+
 @dataclass(frozen=True)
 class DepthNoise:
-    """The faults of an active stereo camera such as a RealSense D405 or D435."""
+    """Independent faults, each with its own setting, for trying one kind at a time."""
 
     sigma_m: float = 0.001  # along the ray
     missing_share: float = 0.02  # of the image, lost in patches
@@ -35,7 +42,7 @@ class DepthNoise:
         flat = noisy.ravel()
         hits = np.flatnonzero((flat > 0) & (flat < np.inf))
         if self.phantom_share:
-            _string_phantoms(noisy, self.phantom_share, rng)
+            string_phantoms(noisy, self.phantom_share, rng)
         z = flat[hits]
         sigma = self.sigma_m * (1 if self.reference_m is None else (z / self.reference_m) ** 2)
         noisy_z = z + sigma * rng.standard_normal(len(z), np.float32)
@@ -48,11 +55,15 @@ class DepthNoise:
         flat[strays] = typical * np.exp(rng.uniform(nearest, farthest, len(strays)))
         return noisy
 
+    def spoil(self, exact: DepthFrame, rng: np.random.Generator) -> DepthFrame:
+        return replace(exact, depth=self.apply(exact.depth, rng))
+
 
 REALSENSE = DepthNoise(reference_m=0.45, min_range_m=0.07)
 
 
-def _string_phantoms(depth: FloatArray, share: float, rng: np.random.Generator) -> None:
+def string_phantoms(depth: FloatArray, share: float, rng: np.random.Generator) -> None:
+    """Move that share of the pixels on depth edges to somewhere between the two sides."""
     for first, second in ((depth[:, :-1], depth[:, 1:]), (depth[:-1], depth[1:])):
         with np.errstate(invalid="ignore"):
             jump = np.abs(second - first)

@@ -17,7 +17,7 @@ from nbv_robot.driving import BasePose, Circle, DriveLimits, Driver
 from nbv_robot.workspace import Site
 from nbv_sim.camera import DepthCamera
 from nbv_sim.mesh import Mesh
-from nbv_sim.noise import DepthNoise, PoseDrift
+from nbv_sim.noise import CameraNoise, PoseDrift
 from nbv_sim.robot_rig_scene import Scene
 
 CONTROL_STEP_S = 0.05
@@ -28,7 +28,7 @@ class EmbeddedRobot:
     """Moves at once, and counts the time that the moves would take."""
 
     def __init__(
-        self, scene: Scene, noise: DepthNoise | None, drift: PoseDrift | None, seed: Sequence[int]
+        self, scene: Scene, noise: CameraNoise | None, drift: PoseDrift | None, seed: Sequence[int]
     ) -> None:
         self.arm = Arm(scene.robot, ArmLimits())
         self.q, self.pose = self.arm.kinematics.stow, scene.start
@@ -69,7 +69,7 @@ class EmbeddedRobot:
         T_world_camera = self.pose.matrix() @ self.arm.kinematics.camera_pose(self.q)
         frame = DepthCamera().render(self._world, T_world_camera, color=True)
         if self._noise is not None:
-            frame = replace(frame, depth=self._noise.apply(frame.depth, self._rng))
+            frame = self._noise.spoil(frame, self._rng)
         if self._drift is not None:
             believed = self._drift.report(T_world_camera, np.array(self.pose[:2]))
             frame = replace(frame, T_world_camera=believed)
@@ -111,7 +111,7 @@ def build_rig(
     mesh: Mesh,
     kind: str = "turtlebot",
     circuit: CircuitName = "adaptive",
-    noise: DepthNoise | None = None,
+    noise: CameraNoise | None = None,
     drift: PoseDrift | None = None,
     seed: int = 0,
     earlier: Sequence[Frame] = (),

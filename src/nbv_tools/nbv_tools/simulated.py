@@ -15,8 +15,9 @@ from nbv_planner.scan import Rig
 from nbv_planner.views import ViewSpace
 from nbv_sim.free_rig import FreeRig
 from nbv_sim.mesh import Mesh, load_mesh
-from nbv_sim.noise import REALSENSE, PoseDrift
+from nbv_sim.noise import PoseDrift
 from nbv_sim.objects import BUILT_IN, build_object
+from nbv_sim.stereo import STEREO
 from nbv_tools import progress
 from nbv_tools.record import SCAN_FILE, ScanRecord, ScanSettings, default_view_count
 from nbv_tools.scanning import check_resumable, refuse_existing_scan, saved_frames, scan_to_folder
@@ -87,7 +88,7 @@ def planner_for(views: ViewSpace, settings: ScanSettings) -> Planner:
 def _build_rig(
     mesh: Mesh, settings: ScanSettings, earlier: Sequence[Frame]
 ) -> tuple[Rig, ViewSpace, Mesh]:
-    noise = REALSENSE if settings.noise else None
+    noise = STEREO if settings.noise else None
     drift = PoseDrift(settings.seed) if settings.drift else None
     if settings.rig == "free":
         rig = FreeRig(mesh, noise=noise, drift=drift, seed=settings.seed, earlier=earlier)
