@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from nbv_planner.common.arrays import FloatArray
 from nbv_planner.errors import InputError
 
-ROTATION_TOLERANCE = 5e-3  # admits poses typed with three decimals
+ROTATION_TOLERANCE = 0.03  # admits poses typed with two decimals, or scaled by 1%
 
 
 def look_at(eye: ArrayLike, target: ArrayLike) -> FloatArray:
@@ -50,7 +50,7 @@ def as_numbers(values: ArrayLike, name: str, dtype: type = np.float64) -> FloatA
 
 
 def checked_pose(matrix: ArrayLike, name: str = "T_world_camera") -> FloatArray:
-    """A copy of `matrix` as a rigid 4×4 pose, or an error that says why it is not one."""
+    """A copy of `matrix` with the nearest true rotation, or an error if it is no 4×4 pose."""
     pose = as_numbers(matrix, name).copy()
     if pose.shape != (4, 4):
         raise InputError(f"{name} must be 4×4, not of shape {pose.shape}")
@@ -59,10 +59,14 @@ def checked_pose(matrix: ArrayLike, name: str = "T_world_camera") -> FloatArray:
     if np.abs(pose[3] - (0, 0, 0, 1)).max() > 1e-6:
         raise InputError(f"{name} must end in the row 0 0 0 1, not {pose[3]}: is it transposed?")
     rotation = pose[:3, :3]
-    if np.abs(rotation.T @ rotation - np.eye(3)).max() > ROTATION_TOLERANCE:
+    skew = np.abs(rotation.T @ rotation - np.eye(3)).max()
+    if skew > ROTATION_TOLERANCE:
         raise InputError(f"{name} is not rigid: its rotation is scaled or sheared")
     if np.linalg.det(rotation) < 0:
         raise InputError(f"{name} is a mirror image: one of its axes is flipped")
+    if skew > 1e-12:  # an exact pose stays the same to the bit
+        left, _, right = np.linalg.svd(rotation)
+        pose[:3, :3] = left @ right
     return pose
 
 

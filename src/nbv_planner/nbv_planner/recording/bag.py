@@ -13,7 +13,7 @@ from nbv_planner.common import messages
 from nbv_planner.common.arrays import FloatArray
 from nbv_planner.errors import InputError
 from nbv_planner.frames import CloudFrame, DepthFrame
-from nbv_planner.recording.cameras import BagTopics, Recording, check_size
+from nbv_planner.recording.options import ReadOptions, Recording, check_size
 from nbv_planner.recording.transforms import TransformTree, seconds
 
 _IMAGE, _CLOUD, _INFO = (f"sensor_msgs/msg/{n}" for n in ("Image", "PointCloud2", "CameraInfo"))
@@ -32,7 +32,7 @@ class _Shot(NamedTuple):
     still: bool
 
 
-def read_bag(paths: list[Path], topics: BagTopics) -> Recording:
+def read_bag(paths: list[Path], topics: ReadOptions) -> Recording:
     try:
         with AnyReader(paths, default_typestore=get_typestore(Stores.ROS2_JAZZY)) as reader:
             return Recording(_Bag(reader).frames(topics))
@@ -47,8 +47,8 @@ class _Bag:
         self._reader = reader
         self._types = {c.topic: c.msgtype for c in reader.connections if c.msgcount}
 
-    def frames(self, topics: BagTopics) -> list[DepthFrame]:
-        topic = self._depth_topic(topics.depth)
+    def frames(self, topics: ReadOptions) -> list[DepthFrame]:
+        topic = self._depth_topic(topics.depth_topic)
         first = self._first(topic)
         shots = {shot.number: shot for shot in _distinct(self._shots(topic, topics.world_frame))}
         check_size(len(shots), len(shots) * first.width * first.height)
@@ -57,7 +57,7 @@ class _Bag:
             clouds = ((*messages.points_from_cloud(m), shot.pose) for m, shot in kept)
             return [CloudFrame(points, pose, color).as_depth() for points, color, pose in clouds]
         K = messages.intrinsics_from_info(self._info(topic, first), first)
-        colors = self._colors(topics.color, first, [shot.time for _, shot in kept])
+        colors = self._colors(topics.color_topic, first, [shot.time for _, shot in kept])
         return [
             DepthFrame(messages.depth_from_image(message), K, shot.pose, colors.get(index))
             for index, (message, shot) in enumerate(kept)

@@ -1,42 +1,23 @@
-"""What a recording holds, and the format of cameras.json."""
+"""nbv's own layout: images listed in cameras.json."""
 
 from dataclasses import asdict
-from typing import Annotated, Any, NamedTuple
+from pathlib import Path
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
 
 from nbv_planner.common.arrays import FloatArray
 from nbv_planner.common.documents import Document, Section
-from nbv_planner.errors import InputError
-from nbv_planner.frames import MAX_PIXELS, DepthFrame
+from nbv_planner.frames import MAX_PIXELS
 from nbv_planner.geometry import as_numbers, checked_pose
+from nbv_planner.recording.images import FrameFiles
+from nbv_planner.recording.lens import Lens
+from nbv_planner.recording.options import check_size
 from nbv_planner.region import Region
 from nbv_planner.scan import MAX_FRAMES
 
 CAMERAS_FILE = "cameras.json"
-MAX_RECORDING_PIXELS = 1_000_000_000
-
-
-def check_size(frames: int, pixels: int) -> None:
-    if frames > MAX_FRAMES or pixels > MAX_RECORDING_PIXELS:
-        raise InputError(
-            f"{frames:,} frames with {pixels:,} pixels in all; the limits are {MAX_FRAMES:,} "
-            f"and {MAX_RECORDING_PIXELS:,}"
-        )
-
-
-class Recording(NamedTuple):
-    frames: list[DepthFrame]
-    region: Region | None = None
-
-
-class BagTopics(NamedTuple):
-    """What to read from a bag. Each is found by itself where there is only one choice."""
-
-    depth: str | None = None
-    color: str | None = None
-    world_frame: str | None = None
 
 
 def _as_pose(value: Any) -> list[list[float]]:
@@ -70,13 +51,18 @@ class Intrinsics(Section):
         return self
 
     @classmethod
-    def of(cls, frame: DepthFrame) -> "Intrinsics":
-        (height, width), K = frame.depth.shape, frame.K
+    def of(cls, K: FloatArray, image: np.ndarray) -> "Intrinsics":
+        height, width = image.shape[:2]
         return cls(width=width, height=height, fx=K[0, 0], fy=K[1, 1], cx=K[0, 2], cy=K[1, 2])
 
     @property
-    def K(self) -> FloatArray:
-        return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]])
+    def lens(self) -> Lens:
+        return Lens.of(self.fx, self.fy, self.cx, self.cy, (self.width, self.height))
+
+
+class ColorCameraEntry(Section):
+    intrinsics: Intrinsics
+    T_camera_color: Pose | None = None
 
 
 class RegionEntry(Section):
@@ -95,12 +81,15 @@ class RegionEntry(Section):
 class FrameEntry(Section):
     depth: str
     color: str | None = None
-    T_world_camera: Pose
+    mask: str | None = None
+    T_world_camera: Pose | None = None
     intrinsics: Intrinsics | None = None  # where they differ from the recording's
+    color_camera: ColorCameraEntry | None = None  # likewise
 
 
 class Cameras(Document):
     intrinsics: Intrinsics
+    color_camera: ColorCameraEntry | None = None
     depth_unit_m: PositiveFloat
     invalid_depth: PngValue = 0
     no_return_value: PngValue | None = None
@@ -113,4 +102,31 @@ class Cameras(Document):
         check_size(len(sizes), sum(size.width * size.height for size in sizes))
         if self.no_return_value in (0, self.invalid_depth):
             raise ValueError("no_return_value must differ from 0 and from invalid_depth")
+        posed = [frame.T_world_camera is not None for frame in self.frames]
+        if any(posed) and not all(posed):
+            raise ValueError(
+                f"frames[{posed.index(False)}] has no T_world_camera: give every frame one, or none"
+            )
         return self
+
+    def list_frames(self, folder: Path) -> list[FrameFiles]:
+        def path(name: str) -> Path:
+            return folder / name.replace("\\", "/")
+
+        listing = []
+        for entry in self.frames:
+            files = FrameFiles(
+                depth=path(entry.depth),
+                color=path(entry.color) if entry.color else None,
+                mask=path(entry.mask) if entry.mask else None,
+                T_world_camera=np.array(entry.T_world_camera) if entry.T_world_camera else None,
+                lens=(entry.intrinsics or self.intrinsics).lens,
+                depth_unit_m=self.depth_unit_m,
+                invalid_depth=self.invalid_depth,
+                no_return_value=self.no_return_value,
+            )
+            if camera := entry.color_camera or self.color_camera:
+                files.color_lens = camera.intrinsics.lens
+                files.T_camera_color = np.array(camera.T_camera_color or np.eye(4))
+            listing.append(files)
+        return listing

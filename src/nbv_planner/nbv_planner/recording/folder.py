@@ -1,69 +1,28 @@
-"""A recording as a folder of PNGs."""
+"""Saving frames as PNGs with a cameras.json."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from nbv_planner.common.arrays import FloatArray, IntArray
+from nbv_planner.common.arrays import IntArray
 from nbv_planner.common.files import atomic_path
-from nbv_planner.errors import InputError
 from nbv_planner.frames import DepthFrame, Frame
 from nbv_planner.perception.cleaning import clean
 from nbv_planner.recording.cameras import (
     CAMERAS_FILE,
     Cameras,
+    ColorCameraEntry,
     FrameEntry,
     Intrinsics,
-    Recording,
     RegionEntry,
 )
+from nbv_planner.recording.images import SATURATED, decode_depth
 from nbv_planner.region import Region
 
 FRAMES_FOLDER = "frames"
-_NO_RETURN = 0xFFFF
 _STEPS_TO_THE_OBJECT = 4500  # 0.1 mm at 0.45 m, with a range of 6.5 m
-
-
-def read_folder(cameras_path: Path) -> Recording:
-    cameras = Cameras.read(cameras_path)
-    frames = []
-    for entry in cameras.frames:
-        intrinsics = entry.intrinsics or cameras.intrinsics
-        values = _read_image(cameras_path, entry.depth, intrinsics, depth=True)
-        color = _read_image(cameras_path, entry.color, intrinsics) if entry.color else None
-        depth = _decode(values, cameras.depth_unit_m, cameras.no_return_value)
-        depth[values == cameras.invalid_depth] = np.nan
-        frames.append(DepthFrame(depth, intrinsics.K, np.array(entry.T_world_camera), color))
-    return Recording(frames, cameras.region.to_region() if cameras.region else None)
-
-
-def _read_image(
-    cameras_path: Path, name: str, intrinsics: Intrinsics, depth: bool = False
-) -> np.ndarray:
-    path = cameras_path.parent / name.replace("\\", "/")
-    try:
-        with Image.open(path) as image:
-            if image.size != (intrinsics.width, intrinsics.height):
-                raise InputError(
-                    f"{path} is {image.width}×{image.height}, but the intrinsics in "
-                    f"{cameras_path.name} are for {intrinsics.width}×{intrinsics.height}"
-                )
-            if depth and not image.mode.startswith("I"):
-                raise InputError(f"{path} is a picture ({image.mode}); depth must be 16-bit grey")
-            return np.array(image if depth else image.convert("RGB"))
-    except FileNotFoundError as error:
-        raise InputError(f"{path} is named in {cameras_path.name} but does not exist") from error
-    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
-        raise InputError(f"{path} cannot be read as an image: {error}") from error
-
-
-def _decode(values: IntArray, unit_m: float, no_return: int | None) -> FloatArray:
-    depth = (values * unit_m).astype(np.float32)
-    # A saturated value is no measurement; it is a free ray only where the file says so.
-    depth[(values == 0) | (values == _NO_RETURN)] = np.nan
-    depth[values == no_return] = np.inf
-    return depth
 
 
 class RecordingWriter:
@@ -78,25 +37,33 @@ class RecordingWriter:
         """The frame as it will read back, so that a replay decides as the live scan did."""
         image = frame.as_depth()
         values, unit_m = self._encode(image)
-        depth = _decode(values, unit_m, _NO_RETURN)
-        return DepthFrame(depth, Intrinsics.of(image).K, image.T_world_camera, image.color)
+        K = Intrinsics.of(image.K, image.depth).lens.K
+        return replace(image, depth=decode_depth(values, unit_m, SATURATED), K=K)
 
     def append(self, frame: Frame) -> None:
         image = frame.as_depth()
         values, unit_m = self._encode(image)
         earlier = self._cameras.frames if self._cameras else []
-        intrinsics = self._cameras.intrinsics if self._cameras else Intrinsics.of(image)
+        own = Intrinsics.of(image.K, image.depth)
+        intrinsics = self._cameras.intrinsics if self._cameras else own
         stem = f"{FRAMES_FOLDER}/{len(earlier):04d}"
         entry = FrameEntry(
             depth=self._save(values, f"{stem}.depth.png"),
             color=None if image.color is None else self._save(image.color, f"{stem}.color.png"),
             T_world_camera=image.T_world_camera.tolist(),
-            intrinsics=None if Intrinsics.of(image) == intrinsics else Intrinsics.of(image),
+            intrinsics=None if own == intrinsics else own,
         )
+        if image.mask is not None:
+            entry.mask = self._save(image.mask, f"{stem}.mask.png")
+        if image.color is not None and image.color_camera is not None:
+            entry.color_camera = ColorCameraEntry(
+                intrinsics=Intrinsics.of(image.color_camera.K, image.color),
+                T_camera_color=image.color_camera.T_camera_color.tolist(),
+            )
         cameras = Cameras(
             intrinsics=intrinsics,
             depth_unit_m=unit_m,
-            no_return_value=_NO_RETURN,
+            no_return_value=SATURATED,
             region=RegionEntry.of(self._region),
             frames=[*earlier, entry],
         )
@@ -114,10 +81,10 @@ class RecordingWriter:
             step = max(distance, self._region.diagonal) / _STEPS_TO_THE_OBJECT
             self._unit_m = float(f"1e{round(np.log10(step))}")
         steps = np.rint(np.where(image.depth > 0, image.depth, 0).astype(float) / self._unit_m)
-        too_far = (steps >= _NO_RETURN) & image.measured
+        too_far = (steps >= SATURATED) & image.measured
         if too_far.any():  # a far wall frees its ray; a far stray must not
             steps[too_far & ~clean(image, self._region).measured] = 0
-        return np.minimum(steps, _NO_RETURN).astype(np.uint16), self._unit_m
+        return np.minimum(steps, SATURATED).astype(np.uint16), self._unit_m
 
     def _save(self, pixels: np.ndarray, name: str) -> str:
         path = self._path.parent / name

@@ -1,0 +1,37 @@
+"""What a recording holds, and what a reader can be told that the recording does not say."""
+
+from typing import Literal, NamedTuple
+
+from nbv_planner.errors import InputError
+from nbv_planner.frames import DepthFrame
+from nbv_planner.region import Region
+from nbv_planner.scan import MAX_FRAMES
+
+MAX_RECORDING_PIXELS = 1_000_000_000
+
+PoseDirection = Literal["camera-to-world", "world-to-camera"]
+
+
+class Recording(NamedTuple):
+    frames: list[DepthFrame]
+    region: Region | None = None
+
+
+class ReadOptions(NamedTuple):
+    """Each is found from the recording where it can be. One that is given overrides it."""
+
+    depth_topic: str | None = None
+    color_topic: str | None = None
+    world_frame: str | None = None
+    intrinsics: str | None = None  # "fx,fy,cx,cy", or a file's path
+    depth_unit_m: float | None = None
+    pose_direction: PoseDirection | None = None
+    depth_images: str | None = None  # a pattern such as "depth/*.png"
+
+
+def check_size(frames: int, pixels: int) -> None:
+    if frames > MAX_FRAMES or pixels > MAX_RECORDING_PIXELS:
+        raise InputError(
+            f"{frames:,} frames with {pixels:,} pixels in all; the limits are {MAX_FRAMES:,} "
+            f"and {MAX_RECORDING_PIXELS:,}"
+        )
