@@ -16,9 +16,10 @@ from nbv_planner.fusion.model import reconstruct
 from nbv_planner.recording import read_recording
 from nbv_sim.objects import BUILT_IN, build_object
 from nbv_sim.robot_rig_scene import Scene
-from nbv_tools.outputs import measure
-from nbv_tools.record import SCAN_FILE, ScanRecord
-from nbv_tools.simulated import scan_in_simulator, settings_for
+from nbv_tools.job.embedded import set_up, settings_for
+from nbv_tools.job.log import SCAN_FILE, ScanLog
+from nbv_tools.job.modelling import measure
+from nbv_tools.job.scan_job import ScanJob
 
 
 def gazebo_scan(out: Path, name: str, seed: int, faults: bool) -> dict | None:
@@ -37,10 +38,10 @@ def gazebo_scan(out: Path, name: str, seed: int, faults: bool) -> dict | None:
 
 
 def embedded_coverage(out: Path, name: str, seed: int) -> list[float]:
-    if not ((out / SCAN_FILE).exists() and ScanRecord.read(out / SCAN_FILE).coverage):
-        settings = settings_for(out, {"object": name, "rig": "turtlebot", "seed": seed}, False)
-        scan_in_simulator(out, settings, resume=False, overwrite=True)
-    return ScanRecord.read(out / SCAN_FILE).coverage
+    if not ((out / SCAN_FILE).exists() and ScanLog.read(out / SCAN_FILE).coverage):
+        job = ScanJob(out, overwrite=True)
+        job.run(set_up(settings_for(job, {"object": name, "rig": "turtlebot", "seed": seed})))
+    return ScanLog.read(out / SCAN_FILE).coverage
 
 
 def main(out: Path = Path("out/gazebo"), scans: int = 10, first: int = 0, faults: bool = False):

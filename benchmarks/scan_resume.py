@@ -15,15 +15,15 @@ from pathlib import Path
 import numpy as np
 
 import nbv_planner as nbv
-import nbv_tools.outputs  # noqa: F401  # loaded once here, and not in every fork
+import nbv_tools.job.outputs  # noqa: F401  # loaded once here, and not in every fork
 from nbv_planner.planner import Planner
 from nbv_planner.scan import run_scan
 from nbv_sim.camera import DepthCamera
 from nbv_sim.free_rig import FreeRig
 from nbv_sim.noise import STEREO
 from nbv_sim.objects import build_object
-from nbv_tools.record import ScanSettings
-from nbv_tools.scanning import saved_frames, scan_to_folder
+from nbv_tools.job.scan_job import ScanJob, Setup
+from nbv_tools.job.settings import ScanSettings
 
 VIEWS = 6
 MESH, CAMERA = build_object("mug"), DepthCamera(96, 72, 71.0)
@@ -40,8 +40,8 @@ def scan(out, announced):
     def announce(step):
         announced.value = step.index + 1
 
-    parts = rig_and_planner(saved_frames(out))
-    scan_to_folder(*parts, out, ScanSettings(views=VIEWS), resume=True, on_view=announce)
+    job = ScanJob(out, resume=True)
+    job.run(Setup(ScanSettings(views=VIEWS), *rig_and_planner(job.earlier)), announce)
 
 
 def run(out, seconds=None):
@@ -75,7 +75,7 @@ def main():
             code, announced = run(out, rng.uniform(0, duration))
             if code == 0:
                 continue
-            kept = len(saved_frames(out))
+            kept = len(ScanJob(out, resume=True).earlier)
             tally["kills"] += 1
             tally["while capturing" if kept < VIEWS else "while fusing or writing"] += 1
             tally["frames lost"] += max(0, announced - kept)

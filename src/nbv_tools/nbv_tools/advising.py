@@ -14,12 +14,13 @@ from nbv_planner.geometry import transform_points
 from nbv_planner.perception.checks import describe_miss
 from nbv_planner.perception.locating import check_region, locate
 from nbv_planner.planner import Planner
-from nbv_planner.recording import BagTopics, read_recording
+from nbv_planner.recording import ReadOptions, read_recording
 from nbv_planner.recording.cloud_file import frames_for_cloud, load_cloud
 from nbv_planner.region import Region
 from nbv_planner.views import ViewSpace
-from nbv_tools.record import SCAN_FILE, ScanRecord, ScanSettings
-from nbv_tools.simulated import planner_for
+from nbv_tools.job.embedded import planner_for
+from nbv_tools.job.log import SCAN_FILE, ScanLog
+from nbv_tools.job.settings import ScanSettings
 
 _ABOVE_SUPPORT = 0.05  # of the diagonal: the lowest that a camera can be
 
@@ -27,13 +28,13 @@ _ABOVE_SUPPORT = 0.05  # of the diagonal: the lowest that a camera can be
 class Seen(NamedTuple):
     frames: Sequence[Frame]
     region: Region | None
-    scan: ScanRecord | None = None  # if the frames are a scan's
+    scan: ScanLog | None = None  # if the frames are a scan's
     posed: bool = True  # False when the viewpoints are made up
 
 
-def seen_in_recording(path: Path, topics: BagTopics) -> Seen:
-    frames, region = read_recording(path, topics)
-    scan = ScanRecord.read(path / SCAN_FILE) if (path / SCAN_FILE).is_file() else None
+def seen_in_recording(path: Path, options: ReadOptions) -> Seen:
+    frames, region = read_recording(path, options)
+    scan = ScanLog.read(path / SCAN_FILE) if (path / SCAN_FILE).is_file() else None
     return Seen(frames, region, scan if scan and scan.candidates else None)
 
 

@@ -12,25 +12,53 @@ from nbv_planner.fusion.cloud import Cloud
 from nbv_planner.fusion.surface import Surface
 from nbv_planner.geometry import transform_points, unit_vectors
 
+_LARGEST_ROUNDING = 5e-5  # of the model's size: about a hundredth of a voxel
+
 
 def write_cloud(path: Path, cloud: Cloud, T_file_world: FloatArray) -> None:
     normals = unit_vectors(cloud.normals @ T_file_world[:3, :3].T)
     _write_ply(path, transform_points(T_file_world, cloud.points), cloud.colors, normals=normals)
 
 
-def write_mesh(path: Path, surface: Surface, T_file_world: FloatArray, note: str = "") -> None:
-    """The format is the suffix's. GLB is always Y up and in metres, as glTF requires."""
+def write_mesh(
+    path: Path, surface: Surface, T_file_world: FloatArray, note: str = ""
+) -> FloatArray:
+    """The format is the suffix's. GLB is always Y up and in metres, as glTF requires.
+
+    Returns the offset that was taken off the vertices, which is zero except for an STL or a GLB
+    far from the origin. The STL's header states it, and the GLB's node adds it back.
+    """
     if path.suffix == ".glb":
         T_file_world = np.linalg.inv(to_z_up_metres("y", "m"))
     vertices = transform_points(T_file_world, surface.vertices)
     if path.suffix == ".ply":
         _write_ply(path, vertices, surface.colors, faces=surface.faces, note=note)
-        return
+        return np.zeros(3)
     import trimesh
 
-    mesh = trimesh.Trimesh(vertices, surface.faces, vertex_colors=surface.colors, process=False)
+    offset = np.zeros(3) if path.suffix == ".obj" else single_precision_offset(vertices)
+    mesh = trimesh.Trimesh(
+        vertices - offset, surface.faces, vertex_colors=surface.colors, process=False
+    )
     with atomic_path(path) as draft, draft.open("wb") as file:
-        mesh.export(file, file_type=path.suffix[1:])
+        if path.suffix == ".glb":
+            scene = trimesh.Scene()
+            scene.add_geometry(mesh, transform=trimesh.transformations.translation_matrix(offset))
+            scene.export(file, file_type="glb")
+        else:
+            mesh.export(file, file_type=path.suffix[1:])
+        if path.suffix == ".stl" and offset.any():
+            file.seek(0)
+            file.write("offset {:.15g} {:.15g} {:.15g}".format(*offset).encode().ljust(80))
+    return offset
+
+
+def single_precision_offset(vertices: FloatArray) -> FloatArray:
+    """A round point near the vertices, if 32-bit floats would lose their shape; else zero."""
+    size = np.ptp(vertices, axis=0).max()
+    if np.abs(vertices).max() * np.finfo(np.float32).eps < _LARGEST_ROUNDING * size:
+        return np.zeros(3)
+    return vertices.mean(axis=0).round(-int(np.ceil(np.log10(size))))
 
 
 def _write_ply(

@@ -4,7 +4,7 @@ from command_line import nbv
 from scipy.spatial.transform import Rotation
 
 from nbv_planner import InputError, Region, ViewSpace
-from nbv_planner.recording import BagTopics, read_recording
+from nbv_planner.recording import ReadOptions, read_recording
 from nbv_sim.camera import DepthCamera
 from nbv_sim.mesh import load_mesh
 from nbv_sim.objects import build_object
@@ -118,9 +118,9 @@ def test_a_bag_that_cannot_be_used_says_why(tmp_path, fault, expected):
 
 def test_choosing_the_topic_and_the_world_frame(tmp_path):
     bag = write_bag(tmp_path / "bag", topics=("/depth/a", "/depth/b"))
-    assert len(read_recording(bag, BagTopics("/depth/b", world_frame="odom")).frames) == 4
+    assert len(read_recording(bag, ReadOptions("/depth/b", world_frame="odom")).frames) == 4
     with pytest.raises(InputError, match="does not link 'optical' to 'map'"):
-        read_recording(bag, BagTopics("/depth/b", world_frame="map"))
+        read_recording(bag, ReadOptions("/depth/b", world_frame="map"))
 
 
 def test_a_damaged_bag_is_named(tmp_path):

@@ -14,7 +14,7 @@ from command_line import nbv
 
 from nbv_planner.recording import read_recording
 from nbv_sim.mesh import load_mesh
-from nbv_tools import folder
+from nbv_tools.job.folder import Folder
 
 SHELF = Path(__file__).resolve().parents[4] / "shared/data/real_depth/shelf_bin"
 SCAN = ("scan", "mug", "--method", "rear-side", "--noise", "--views")
@@ -89,7 +89,7 @@ def test_an_earlier_result_is_replaced_only_when_asked(finished, copy):
     assert "its seed was 0" in nbv("scan", "--resume", "--seed", 1, "--out", copy, status=1).err
     assert "holds a scan" in nbv("fuse", copy, "--out", copy, "--overwrite", status=1).err
     nbv("scan", "mug", "--method", "psychic", "--out", copy, "--overwrite", status=1)
-    with folder.writing_to(copy):
+    with Folder(copy).writing():
         assert "another scan" in nbv("scan", "--resume", "--out", copy, status=1).err
     assert contents(copy) == contents(finished)
     (copy / "frames/notes.txt").write_text("mine")
@@ -113,7 +113,7 @@ def test_an_interrupted_scan_resumes_to_the_same_result(finished, tmp_path, stop
     assert contents(tmp_path, pattern) == contents(finished, pattern)
 
 
-@pytest.mark.parametrize("writes_that_fit", [0, 3, 7, 8, 14])
+@pytest.mark.parametrize("writes_that_fit", [0, 6, 19, 25])
 def test_a_full_disk_loses_nothing(finished, tmp_path, monkeypatch, writes_that_fit):
     writes = iter(range(writes_that_fit))
 

@@ -6,8 +6,8 @@ import nbv_planner as nbv
 from nbv_sim.camera import DepthCamera
 from nbv_sim.free_rig import FreeRig
 from nbv_sim.objects import build_object
-from nbv_tools.record import ScanSettings
-from nbv_tools.scanning import scan_to_folder
+from nbv_tools.job.scan_job import ScanJob, Setup
+from nbv_tools.job.settings import ScanSettings
 
 browsers = pytest.importorskip("playwright.sync_api")
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -28,7 +28,9 @@ class BlockedOnce(FreeRig):
 def test_the_page_steps_through_a_scan_offline_at_phone_width(tmp_path):
     rig = BlockedOnce(build_object("chair"), DepthCamera(128, 96, 95.0))
     planner = nbv.Planner(nbv.ViewSpace.sphere(rig.region), limit=0.0)
-    scan_to_folder(rig, planner, tmp_path, ScanSettings(object=HOSTILE, views=3), truth=rig.mesh)
+    ScanJob(tmp_path).run(
+        Setup(ScanSettings(object=HOSTILE, views=3), rig, planner, truth=rig.mesh)
+    )
     assert (tmp_path / "report.html").stat().st_size < 10e6
 
     with browsers.sync_playwright() as playwright:

@@ -10,8 +10,8 @@ from nbv_sim.camera import DepthCamera
 from nbv_sim.free_rig import FreeRig
 from nbv_sim.mesh import merge_meshes
 from nbv_sim.objects.shapes import box
-from nbv_tools.record import ScanSettings
-from nbv_tools.scanning import scan_to_folder
+from nbv_tools.job.scan_job import ScanJob, Setup
+from nbv_tools.job.settings import ScanSettings
 
 GREY = (128, 128, 128)
 GIVEN = nbv.Region((0.01, 0.0, 0.07), 0.3)
@@ -24,7 +24,7 @@ def scanned_region(out, views, correct_region):
     rig = FreeRig(merge_meshes([WANTED, NEIGHBOUR, TABLE]), DepthCamera(320, 240, 238.0))
     poses = nbv.ViewSpace.sphere(GIVEN, 0.45).poses[:17]  # those above the table
     planner = Planner(nbv.ViewSpace(GIVEN, poses), "farthest", correct_region=correct_region)
-    scan_to_folder(rig, planner, out, ScanSettings(object="box", views=views))
+    ScanJob(out).run(Setup(ScanSettings(object="box", views=views), rig, planner))
     return read_recording(out).region
 
 

@@ -12,8 +12,13 @@ def atomic_path(path: Path) -> Iterator[Path]:
     draft = path.with_name(f".{path.stem}.{os.getpid()}.part{path.suffix}")
     try:
         yield draft
-        with draft.open("rb") as written:
-            os.fsync(written.fileno())
+        flush_to_disk(draft)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def flush_to_disk(path: Path) -> None:
+    """Some file systems report a full disk only now."""
+    with path.open("rb") as written:
+        os.fsync(written.fileno())

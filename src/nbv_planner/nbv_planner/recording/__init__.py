@@ -7,14 +7,13 @@ import numpy as np
 from nbv_planner.errors import InputError
 from nbv_planner.recording import loose
 from nbv_planner.recording.cameras import CAMERAS_FILE, Cameras
-from nbv_planner.recording.folder import RecordingWriter
 from nbv_planner.recording.images import read_frames
 from nbv_planner.recording.lens import Lens
 from nbv_planner.recording.options import ReadOptions, Recording
+from nbv_planner.recording.writer import RecordingWriter
 
 __all__ = ["CAMERAS_FILE", "ReadOptions", "Recording", "RecordingWriter", "read_recording"]
 
-BagTopics = ReadOptions
 _BAG_SUFFIXES = (".mcap", ".db3")
 
 

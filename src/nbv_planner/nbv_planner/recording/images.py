@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image
 
 from nbv_planner.common.arrays import BoolArray, ByteArray, FloatArray
+from nbv_planner.common.progress import counted
 from nbv_planner.errors import InputError
 from nbv_planner.frames import MAX_PIXELS, ColorCamera, DepthFrame
 from nbv_planner.recording.lens import Lens, Size, same_shape
@@ -18,7 +19,7 @@ from nbv_planner.recording.options import check_size
 SATURATED = 0xFFFF
 _FARTHEST_OFF_CENTER = 0.2  # of the image: intrinsics for half or twice its size are beyond it
 
-_log = logging.getLogger(__name__)
+_logger = logging.getLogger(__name__)
 
 
 @dataclass
@@ -86,10 +87,10 @@ def read_frames(listing: list[FrameFiles]) -> list[DepthFrame]:
     check_size(len(listing), 0)
     sizes = [_depth_size(files.depth) for files in listing]
     check_size(len(sizes), sum(width * height for width, height in sizes))
-    frames = [read_frame(files) for files in listing]
+    frames = [read_frame(files) for files in counted(listing, "Reading frames")]
     pairs = zip(listing, frames, strict=True)
     if unused := [files.color for files, frame in pairs if files.color and frame.color is None]:
-        _log.warning(
+        _logger.warning(
             f"Colour is left out: {unused[0]} is not of the depth image's shape, and the "
             "recording has no intrinsics for the colour camera."
         )

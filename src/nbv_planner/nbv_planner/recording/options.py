@@ -1,6 +1,6 @@
 """What a recording holds, and what a reader can be told that the recording does not say."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from nbv_planner.errors import InputError
 from nbv_planner.frames import DepthFrame
@@ -8,8 +8,6 @@ from nbv_planner.region import Region
 from nbv_planner.scan import MAX_FRAMES
 
 MAX_RECORDING_PIXELS = 1_000_000_000
-
-PoseDirection = Literal["camera-to-world", "world-to-camera"]
 
 
 class Recording(NamedTuple):
@@ -25,7 +23,7 @@ class ReadOptions(NamedTuple):
     world_frame: str | None = None
     intrinsics: str | None = None  # "fx,fy,cx,cy", or a file's path
     depth_unit_m: float | None = None
-    pose_direction: PoseDirection | None = None
+    pose_direction: str | None = None  # "camera-to-world" or "world-to-camera"
     depth_images: str | None = None  # a pattern such as "depth/*.png"
 
 

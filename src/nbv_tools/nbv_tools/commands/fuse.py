@@ -9,9 +9,7 @@ from nbv_tools.commands import shared
 
 
 def fuse(
-    recording: Annotated[
-        Path, typer.Argument(help="A folder of depth PNGs with cameras.json, or a rosbag2.")
-    ],
+    recording: Annotated[Path, typer.Argument(help="A folder of depth images, or a ROS bag.")],
     out: shared.Out,
     center: shared.Center = None,
     diagonal: shared.Diagonal = None,
@@ -21,9 +19,13 @@ def fuse(
     ] = False,
     export: shared.Export = None,
     watertight: shared.Watertight = False,
+    intrinsics: shared.Intrinsics = None,
+    depth_unit: shared.DepthUnit = None,
+    poses: shared.Poses = None,
+    depth_images: shared.DepthImages = None,
     topic: shared.Topic = None,
     color_topic: Annotated[
-        str | None, typer.Option(help="A bag's colour topic, registered to the depth.")
+        str | None, typer.Option(help="A bag's colour topic, if it has several.")
     ] = None,
     world_frame: shared.WorldFrame = None,
     overwrite: shared.Overwrite = False,
@@ -34,34 +36,26 @@ def fuse(
     nbv fuse my_recording --out out/model --export glb
     """
     region = shared.given_region(center, diagonal)
-    from nbv_planner.errors import InputError
-    from nbv_planner.recording import CAMERAS_FILE, BagTopics, read_recording
-    from nbv_tools import folder, progress
-    from nbv_tools.record import RECORDING_RIG, SCAN_FILE, ScanRecord, ScanSettings
+    from nbv_planner.recording import ReadOptions
+    from nbv_tools import terminal
+    from nbv_tools.job import fuse_job
+    from nbv_tools.job.settings import RECORDING_RIG, ScanSettings
 
-    holds_frames = (out / CAMERAS_FILE).exists() and (out / SCAN_FILE).exists()
-    if holds_frames and ScanRecord.read(out / SCAN_FILE).steps:
-        raise InputError(
-            f"{out} holds a scan, whose decisions would be lost; choose another folder"
-        )
-    if not overwrite:
-        folder.refuse_to_replace(folder.output_files(out), "replace it with --overwrite")
-    frames, recorded_region = read_recording(recording, BagTopics(topic, color_topic, world_frame))
     settings = ScanSettings(
         object=str(recording.absolute()),
         rig=RECORDING_RIG,
         export=[kind.value for kind in export or ()],
         watertight=watertight,
     )
-    progress.console.print(f"Fusing {len(frames)} frames from {recording}")
-
-    from nbv_planner.fusion.model import reconstruct
-    from nbv_tools.outputs import write_outputs
-
-    model = reconstruct(
-        frames, region or recorded_region, support_z=support_z, refine_poses=not keep_poses
+    folder = fuse_job.output_folder(out, settings, overwrite)
+    options = ReadOptions(
+        topic, color_topic, world_frame, intrinsics, depth_unit, poses, depth_images
     )
-    record = ScanRecord(settings=settings, stop="fused")
-    with folder.writing_to(out):
-        write_outputs(out, record, frames, model)
-    progress.show_result(record, out)
+    with terminal.showing_progress():
+        source = fuse_job.read_source(recording, options)
+        source = source._replace(support_z=support_z, refine_poses=not keep_poses)
+        if region:
+            source = source._replace(region=region, crop=True)
+        terminal.console.print(f"Fusing {len(source.frames)} frames from {recording}")
+        log = fuse_job.fuse_into(folder, [source], settings)
+    terminal.show_result(log, out)

@@ -15,7 +15,7 @@ Space = StrEnum("Space", "sphere ring")
 def next_view(
     recording: Annotated[
         Path,
-        typer.Argument(help="A folder with cameras.json, a rosbag2, or a PLY, PCD or XYZ cloud."),
+        typer.Argument(help="A folder of depth images, a ROS bag, or a PLY, PCD or XYZ cloud."),
     ],
     as_json: Annotated[bool, typer.Option("--json", help="Print the decision as JSON.")] = False,
     space: Annotated[
@@ -39,6 +39,10 @@ def next_view(
     ] = None,
     up: shared.Up = None,
     units: shared.Units = None,
+    intrinsics: shared.Intrinsics = None,
+    depth_unit: shared.DepthUnit = None,
+    poses: shared.Poses = None,
+    depth_images: shared.DepthImages = None,
     topic: shared.Topic = None,
     world_frame: shared.WorldFrame = None,
 ) -> None:
@@ -49,7 +53,7 @@ def next_view(
     nbv next partial.ply --camera 0 -1 0.5
     """
     region = shared.given_region(center, diagonal)
-    from nbv_planner.recording import BagTopics
+    from nbv_planner.recording import ReadOptions
     from nbv_planner.recording.cloud_file import CLOUD_SUFFIXES
     from nbv_tools import advising
 
@@ -58,7 +62,8 @@ def next_view(
     elif camera or up or units:
         raise typer.BadParameter("--camera, --up and --units are for cloud files only")
     else:
-        seen = advising.seen_in_recording(recording, BagTopics(topic, None, world_frame))
+        reading = ReadOptions(topic, None, world_frame, intrinsics, depth_unit, poses, depth_images)
+        seen = advising.seen_in_recording(recording, reading)
     options = shared.planner_options(weights, gate, limit) or None
     asked = shared.given(method=method, seed=seed, options=options)
     answer = advising.advise(seen, asked, region, support_z, space, distance)

@@ -54,7 +54,10 @@ def scan(
     """
     if resume and overwrite:
         raise typer.BadParameter("give --resume or --overwrite, not both")
-    from nbv_tools.simulated import scan_in_simulator, settings_for
+    from nbv_planner.errors import Cancelled
+    from nbv_tools import terminal
+    from nbv_tools.job import embedded
+    from nbv_tools.job.scan_job import ScanJob
 
     asked = shared.given(
         object=mesh,
@@ -71,7 +74,16 @@ def scan(
         export=export or None,
         watertight=watertight or None,
     )
-    settings = settings_for(out, asked, resume)
+    job = ScanJob(out, resume=resume, overwrite=overwrite)
+    settings = embedded.settings_for(job, asked)
     if settings.circuit and settings.rig != "turtlebot":
         raise typer.BadParameter("--circuit needs --rig turtlebot")
-    scan_in_simulator(out, settings, resume, overwrite)
+    with terminal.showing_progress():
+        setup = embedded.set_up(settings, job.earlier)
+        try:
+            with terminal.cancel_on_signal() as cancel:
+                log = job.run(setup, terminal.show_view, cancel)
+        except Cancelled as error:
+            message = f"stopped; {out} holds the views so far, and --resume goes on"
+            raise Cancelled(message) from error
+    terminal.show_result(log, out)

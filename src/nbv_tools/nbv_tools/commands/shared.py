@@ -13,6 +13,7 @@ MeshFormat = StrEnum("MeshFormat", "ply obj stl glb")
 Axis = StrEnum("Axis", ["x", "y", "z", "-x", "-y", "-z"])
 Unit = StrEnum("Unit", "m cm mm in ft")
 Gate = StrEnum("Gate", "accuracy whole none")
+PoseDirection = StrEnum("PoseDirection", ["camera-to-world", "world-to-camera"])
 Point = tuple[float, float, float]
 
 Out = Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="The folder to write.")]
@@ -45,6 +46,19 @@ Center = Annotated[
 ]
 Diagonal = Annotated[float | None, typer.Option(help="Of that box, in metres.")]
 SupportZ = Annotated[float | None, typer.Option(help="The height of what the object stands on.")]
+Intrinsics = Annotated[
+    str | None,
+    typer.Option(metavar="FX,FY,CX,CY|FILE", help="The depth images' focal lengths and centre."),
+]
+DepthUnit = Annotated[
+    float | None,
+    typer.Option(metavar="METRES", help="Of one step of depth: 0.001 for millimetres."),
+]
+Poses = Annotated[PoseDirection | None, typer.Option(help="Which way the recorded poses go.")]
+DepthImages = Annotated[
+    str | None,
+    typer.Option(metavar="PATTERN", help="Such as 'depth/*.png', if a folder has several sets."),
+]
 Topic = Annotated[str | None, typer.Option(help="A bag's depth image or cloud topic.")]
 WorldFrame = Annotated[str | None, typer.Option(help="A bag's fixed frame; by default TF's root.")]
 

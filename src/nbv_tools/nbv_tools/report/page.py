@@ -13,7 +13,7 @@ from nbv_planner.common.files import atomic_path
 from nbv_planner.fusion.model import Model
 from nbv_planner.fusion.surface import Surface
 from nbv_planner.region import Region
-from nbv_tools.record import ScanRecord, StepRecord
+from nbv_tools.job.log import ScanLog, StepEntry
 from nbv_tools.report import wording
 
 # With Plotly's 5 MB, these keep the page under 10 MB.
@@ -22,44 +22,44 @@ _MOST_MISSING_POINTS = 12_000
 _POSITION_STEPS = 30_000  # to the diagonal
 
 
-def write_report(path: Path, record: ScanRecord, model: Model) -> None:
+def write_report(path: Path, log: ScanLog, model: Model) -> None:
     templates = Environment(
         loader=PackageLoader("nbv_tools.report", ""), autoescape=True, undefined=StrictUndefined
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    gate = record.settings.options.get("gate")
+    gate = log.settings.options.get("gate")
     page = templates.get_template("scan.html.j2").render(
-        name=Path(record.settings.object).name,
-        record=record,
-        stop_reason=wording.STOP_REASONS[record.stop],
-        figures=wording.headline_figures(record),
-        explanations=[wording.explain(step, gate) for step in record.steps],
-        corrections=[wording.length(shift) for shift in wording.pose_corrections(record)],
-        data=_page_data(record, model),
+        name=Path(log.settings.object).name,
+        log=log,
+        stop_reason=wording.STOP_REASONS[log.stop],
+        figures=wording.headline_figures(log),
+        explanations=[wording.explain(step, gate) for step in log.steps],
+        corrections=[wording.length(shift) for shift in wording.pose_corrections(log)],
+        data=_page_data(log, model),
         plotly=(files("plotly") / "package_data/plotly.min.js").read_text("utf-8"),
     )
     with atomic_path(path) as draft:
         draft.write_text(page, encoding="utf-8", errors="replace")
 
 
-def _page_data(record: ScanRecord, model: Model) -> dict[str, Any]:
+def _page_data(log: ScanLog, model: Model) -> dict[str, Any]:
     """What the script draws. Positions are in the region's unit space."""
     region, poses = model.region, np.array(model.poses)
-    most_missing = _MOST_MISSING_POINTS // (len(record.steps) + 1)
+    most_missing = _MOST_MISSING_POINTS // (len(log.steps) + 1)
     return {
         "mesh": _mesh_data(_simplified(model.surface, model.voxel), region),
         "eyes": _positions(poses[:, :3, 3], region),
         "rotations": poses[:, :3, :3].round(3).tolist(),
-        "candidates": _positions(np.reshape(record.candidates, (-1, 4, 4))[:, :3, 3], region),
-        "steps": [_step_data(step, region, most_missing) for step in record.steps],
-        "lastMissing": _missing(record.last_missing[:most_missing], region),
-        "coverage": record.coverage,
-        "completeness": [step.decision.get("completeness") for step in record.steps[1:]]
-        + [record.completeness],
+        "candidates": _positions(np.reshape(log.candidates, (-1, 4, 4))[:, :3, 3], region),
+        "steps": [_step_data(step, region, most_missing) for step in log.steps],
+        "lastMissing": _missing(log.last_missing[:most_missing], region),
+        "coverage": log.coverage,
+        "completeness": [step.decision.get("completeness") for step in log.steps[1:]]
+        + [log.completeness],
     }
 
 
-def _step_data(step: StepRecord, region: Region, most_missing: int) -> dict[str, Any]:
+def _step_data(step: StepEntry, region: Region, most_missing: int) -> dict[str, Any]:
     decision = step.decision
     return {
         "open": step.open,

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbv_tools.record import ScanRecord, StepRecord
+from nbv_tools.job.log import ScanLog, StepEntry
 
 STOP_REASONS = {
     "done": "Finished: another view was not worth taking.",
@@ -21,31 +21,31 @@ class Figure(NamedTuple):
     label: str
 
 
-def headline_figures(record: ScanRecord) -> list[Figure]:
-    figures = [Figure(str(len(record.poses)), "views")]
-    if record.coverage:
-        figures.append(Figure(f"{record.coverage[-1]:.1%}", "of the true surface"))
-    if record.completeness is not None:
-        figures.append(Figure(f"{record.completeness:.0%}", "complete, estimated"))
-    if record.surface_error_m is not None:
-        label = "RMS error, after a rigid fit" if record.settings.drift else "RMS error"
-        figures.append(Figure(length(record.surface_error_m), label))
-    gated = [step.decision for step in record.steps if step.decision.get("limit") is not None]
+def headline_figures(log: ScanLog) -> list[Figure]:
+    figures = [Figure(str(len(log.poses)), "views")]
+    if log.coverage:
+        figures.append(Figure(f"{log.coverage[-1]:.1%}", "of the true surface"))
+    if log.completeness is not None:
+        figures.append(Figure(f"{log.completeness:.0%}", "complete, estimated"))
+    if log.surface_error_m is not None:
+        label = "RMS error, after a rigid fit" if log.settings.drift else "RMS error"
+        figures.append(Figure(length(log.surface_error_m), label))
+    gated = [step.decision for step in log.steps if step.decision.get("limit") is not None]
     if gated:
         accepted = sum(decision["accepted"] for decision in gated)
         figures.append(Figure(f"{accepted} of {len(gated)}", "predictions accepted"))
-    if "robot_s" in record.rig_summary:
-        figures.append(Figure(f"{record.rig_summary['robot_s']:.0f} s", "of robot time"))
-    if (largest := max(pose_corrections(record), default=0.0)) > 0:
+    if "robot_s" in log.rig_summary:
+        figures.append(Figure(f"{log.rig_summary['robot_s']:.0f} s", "of robot time"))
+    if (largest := max(pose_corrections(log), default=0.0)) > 0:
         figures.append(Figure(length(largest), "largest pose correction"))
-    if record.model:
-        figures.append(Figure(length(record.model.region.diagonal), "across"))
+    if log.model:
+        figures.append(Figure(length(log.model.region.diagonal), "across"))
     return figures
 
 
-def pose_corrections(record: ScanRecord) -> list[float]:
+def pose_corrections(log: ScanLog) -> list[float]:
     """How far registration moved each camera."""
-    changes = (np.subtract(pose.refined, pose.reported) for pose in record.poses)
+    changes = (np.subtract(pose.refined, pose.reported) for pose in log.poses)
     return [float(np.linalg.norm(change[:3, 3])) for change in changes]
 
 
@@ -55,7 +55,7 @@ def length(metres: float) -> str:
     return f"{1000 * metres:.{2 if metres < 0.001 else 1}f} mm"
 
 
-def explain(step: StepRecord, gate: str | None) -> str:
+def explain(step: StepEntry, gate: str | None) -> str:
     """Why this view was taken."""
     decision = step.decision
     view, proposed, limit = decision["view"], decision["proposed"], decision.get("limit")

@@ -22,9 +22,10 @@ from nbv_robot.driving import DriveLimits
 from nbv_robot.faults import Fault, RobotError
 from nbv_robot.settings import Settings
 from nbv_robot.workspace import Site
-from nbv_tools.record import SCAN_FILE, ScanRecord, ScanSettings, default_view_count
+from nbv_tools.job.log import ScanLog
+from nbv_tools.job.scan_job import ScanJob, Setup
+from nbv_tools.job.settings import ScanSettings
 from nbv_tools.ros.remote import Clients, RemotePlanner, RemoteRobot
-from nbv_tools.scanning import refuse_existing_scan, scan_to_folder
 
 
 class ScanNodeSettings(Settings):
@@ -83,13 +84,9 @@ class ScanNode(NbvNode):
         goal, result, feedback = job.goal, job.result, Scan.Feedback()
         out = Path(goal.out or self._settings.out).expanduser().resolve()
         result.out, result.completeness = str(out), math.nan
-        if goal.views > MAX_FRAMES or (goal.resume and goal.overwrite):
-            raise InputError(f"ask for at most {MAX_FRAMES} views, and not resume with overwrite")
-        before = (
-            ScanRecord.read(out / SCAN_FILE) if goal.resume and (out / SCAN_FILE).exists() else None
-        )
-        if not (before or goal.overwrite):
-            refuse_existing_scan(out)
+        if goal.views > MAX_FRAMES:
+            raise InputError(f"ask for at most {MAX_FRAMES} views")
+        scan = ScanJob(out, resume=goal.resume, overwrite=goal.overwrite)
 
         def announce(phase: str, moves: bool = False) -> None:
             if moves and self._settings.confirm_moves:
@@ -106,7 +103,7 @@ class ScanNode(NbvNode):
         announce("checking")
         self.check(job.cancel)
         robot = RemoteRobot(self._remote, job.cancel, announce)
-        site = self._site(robot, goal, before)
+        site = self._site(robot, goal, scan.saved)
         planner = RemotePlanner(self._remote, job.cancel, site.region)
         circuit = self._settings.circuit if self._settings.mobile else None
         rig: Rig = FixedArm(robot, site)
@@ -118,22 +115,13 @@ class ScanNode(NbvNode):
             circuit=circuit,
             method=planner.method,
             seed=planner.seed,
-            views=goal.views or default_view_count(planner.method, circuit),
+            views=goal.views or None,
         )
-        record = scan_to_folder(
-            rig,
-            planner,
-            out,
-            settings,
-            resume=goal.resume,
-            overwrite=goal.overwrite,
-            on_view=on_view,
-            cancel=job.cancel,
-        )
-        result.views, result.stop = len(record.steps), record.stop
-        result.completeness = math.nan if record.completeness is None else record.completeness
+        log = scan.run(Setup(settings, rig, planner), on_view, job.cancel)
+        result.views, result.stop = len(log.steps), log.stop
+        result.completeness = math.nan if log.completeness is None else log.completeness
 
-    def _site(self, robot: RemoteRobot, goal: Any, before: ScanRecord | None) -> Site:
+    def _site(self, robot: RemoteRobot, goal: Any, before: ScanLog | None) -> Site:
         """A support radius of zero leaves it to the arm's own parameter."""
         settings, region = self._settings, None
         if before and before.region:

@@ -23,7 +23,7 @@ from nbv_planner.ros.convert import pose_from, seconds
 from nbv_planner.ros.middleware import init_ros
 from nbv_sim.robot_rig_scene import load_object
 from nbv_sim.ros.parameters import simulated_robot
-from nbv_tools.record import SCAN_FILE, ScanRecord
+from nbv_tools.job.log import SCAN_FILE, ScanLog
 from nbv_tools.ros.processes import MODULES, WITHOUT_FULL_ROS, Processes
 
 TIPPED_RAD = math.radians(2.0)  # a level base rocks on its casters by a tenth of this
@@ -40,7 +40,7 @@ class Referee(Node):
         self.create_subscription(SimTruth, "nbv_gazebo/truth", self._on_truth, 50)
         self.create_subscription(PosedFrame, "posed_frame", self._on_frame, 5)
 
-    def verdict(self, record: ScanRecord) -> dict[str, Any]:
+    def verdict(self, record: ScanLog) -> dict[str, Any]:
         stamps = self._frame_stamps  # of this run, so the last steps of a resumed scan
         steps = record.steps[len(record.steps) - len(stamps) :]
         pairs = [
@@ -114,7 +114,7 @@ def simulate(
             executor.spin_once(0.2)
     if signals or ended != "start_scan" or processes.running[ended].returncode:
         raise typer.Exit(1)
-    verdict = referee.verdict(ScanRecord.read(out / SCAN_FILE))
+    verdict = referee.verdict(ScanLog.read(out / SCAN_FILE))
     verdict["wall_s"] = time.monotonic() - started
     with atomic_path(out / "gazebo.json") as draft:
         draft.write_text(json.dumps(verdict))

@@ -1,4 +1,4 @@
-"""A scan in the embedded simulator, from its settings."""
+"""The rig and the planner of a scan in the embedded simulator, from its settings."""
 
 import zlib
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from nbv_planner.errors import Cancelled, InputError
+from nbv_planner.errors import InputError
 from nbv_planner.frames import Frame
 from nbv_planner.planner import Planner
 from nbv_planner.planning.methods import DEFAULT_METHOD
@@ -18,20 +18,17 @@ from nbv_sim.mesh import Mesh, load_mesh
 from nbv_sim.noise import PoseDrift
 from nbv_sim.objects import BUILT_IN, build_object
 from nbv_sim.stereo import STEREO
-from nbv_tools import progress
-from nbv_tools.record import SCAN_FILE, ScanRecord, ScanSettings, default_view_count
-from nbv_tools.scanning import check_resumable, refuse_existing_scan, saved_frames, scan_to_folder
+from nbv_tools.job.scan_job import ScanJob, Setup
+from nbv_tools.job.settings import RECORDING_RIG, ScanSettings
 
 _CHECKSUM_BYTES = 1 << 24
 
 
-def settings_for(out: Path, asked: dict[str, Any], resume: bool) -> ScanSettings:
+def settings_for(job: ScanJob, asked: dict[str, Any]) -> ScanSettings:
     """What was asked for, on top of the saved settings when resuming, or else of the defaults."""
-    saved = (
-        ScanRecord.read(out / SCAN_FILE).settings if resume and (out / SCAN_FILE).exists() else None
-    )
-    if saved and saved.rig not in ("free", "turtlebot", "arm"):
-        raise InputError(f"{out} was not scanned by `nbv scan` (its rig is {saved.rig!r})")
+    saved = job.saved.settings if job.saved else None
+    if saved and saved.rig in ("ros", RECORDING_RIG):
+        raise InputError(f"{job.out} was not scanned by `nbv scan` (its rig is {saved.rig!r})")
     defaults = saved.model_dump() if saved else {"object": "plant", "method": DEFAULT_METHOD}
     settings = ScanSettings(**defaults | asked)
     if settings.object not in BUILT_IN:
@@ -45,38 +42,21 @@ def settings_for(out: Path, asked: dict[str, Any], resume: bool) -> ScanSettings
         settings.object = str(path.absolute())
     if settings.rig == "turtlebot":
         settings.circuit = settings.circuit or "adaptive"
-    settings.views = settings.views or default_view_count(settings.method, settings.circuit)
     if saved:
-        check_resumable(out, saved, settings)
+        settings.check_resumes(saved, job.out)
     return settings
 
 
-def scan_in_simulator(out: Path, settings: ScanSettings, resume: bool, overwrite: bool) -> None:
-    if not (resume or overwrite):
-        refuse_existing_scan(out)
+def set_up(settings: ScanSettings, earlier: Sequence[Frame] = ()) -> Setup:
+    """The simulated rig, its object and its planner. `earlier` frames resume a scan."""
     if settings.object in BUILT_IN:
         mesh = build_object(settings.object, settings.seed)
     else:
         mesh = load_mesh(settings.object, settings.up, settings.units)
-    rig, views, placed = _build_rig(mesh, settings, saved_frames(out) if resume else [])
+    rig, views, placed = _build_rig(mesh, settings, earlier)
+    T_file_world = np.linalg.inv(mesh.T_mesh_file) if settings.rig == "free" else None
     planner = planner_for(views, settings)
-    try:
-        with progress.cancel_on_interrupt() as cancel:
-            record = scan_to_folder(
-                rig,
-                planner,
-                out,
-                settings,
-                resume=resume,
-                overwrite=overwrite,
-                truth=placed,
-                T_file_world=np.linalg.inv(mesh.T_mesh_file) if settings.rig == "free" else None,
-                on_view=progress.show_view,
-                cancel=cancel,
-            )
-    except Cancelled as error:
-        raise Cancelled(f"stopped; {out} holds the views so far, and --resume goes on") from error
-    progress.show_result(record, out)
+    return Setup(settings, rig, planner, truth=placed, T_file_world=T_file_world)
 
 
 def planner_for(views: ViewSpace, settings: ScanSettings) -> Planner:

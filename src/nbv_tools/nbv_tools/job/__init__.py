@@ -1,0 +1,1 @@
+"""Scanning or fusing into a folder: the settings, the run, and the files that it leaves."""

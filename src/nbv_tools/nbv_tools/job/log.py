@@ -1,0 +1,75 @@
+"""The format of scan.json: what was asked for, what was decided, and what came of it."""
+
+from typing import Any
+
+from pydantic import Field
+
+from nbv_planner.common.documents import Document, Section
+from nbv_planner.recording.cameras import Pose, RegionEntry
+from nbv_tools.job.settings import ScanSettings
+
+SCAN_FILE = "scan.json"
+
+
+class FailedMoveEntry(Section):
+    view: int
+    reason: str
+
+
+class StepEntry(Section):
+    decision: dict[str, Any]
+    open: list[int]
+    decide_s: float
+    failed_moves: list[FailedMoveEntry] = Field(default_factory=list)
+    positions: list[list[float]] | None = None  # of the candidates, if no longer `candidates`
+    missing: list[list[float]] = Field(default_factory=list)  # x, y, z, expected share
+
+
+class PoseEntry(Section):
+    reported: Pose
+    refined: Pose
+    misfit_m: float | None = None  # the typical distance from the other frames' surface
+    left_out: str | None = None  # why the frame is not in the model
+
+
+class SupportEntry(Section):
+    normal: tuple[float, float, float]  # up
+    offset: float  # the plane is where normal · x equals this
+
+
+class PlacementEntry(Section):
+    frames: int
+    T_object_world: Pose
+    support: SupportEntry | None = None
+    notes: list[str] = Field(default_factory=list)  # what was taken as the support, or cut
+
+
+class ModelEntry(Section):
+    region: RegionEntry
+    points: int
+    triangles: int
+    voxel_m: float
+    files: list[str]
+    T_file_world: list[list[float]] | None = None  # if the files are in a mesh file's coordinates
+    offsets: dict[str, list[float]] | None = None  # by file: add this to its vertices
+    watertight_file: str | None = None  # closed by guessing what was not seen
+
+
+class ScanLog(Document):
+    settings: ScanSettings
+    stop: str = "running"  # then a `Stop`, "cancelled", "failed" or "fused"
+    error: str | None = None
+    completeness: float | None = None  # the planner's estimate
+    advice: str | None = None  # the planner's: what is missing, why, and what to do
+    surface_error_m: float | None = None  # RMS, where the truth is known
+    rig_summary: dict[str, float] = Field(default_factory=dict)
+    model: ModelEntry | None = None
+    placements: list[PlacementEntry] = Field(default_factory=list)
+    coverage: list[float] | None = None  # after each view, where the truth is known
+    region: RegionEntry | None = None  # as first given
+    last_region: RegionEntry | None = None  # as the planner had corrected it by the end
+    candidates: list[Pose] = Field(default_factory=list)
+    steps: list[StepEntry] = Field(default_factory=list)
+    last_failed_moves: list[FailedMoveEntry] = Field(default_factory=list)
+    last_missing: list[list[float]] = Field(default_factory=list)
+    poses: list[PoseEntry] = Field(default_factory=list)

@@ -1,0 +1,90 @@
+"""The files that a scan or a fusion leaves: cloud, meshes, scan.json and the report."""
+
+from pathlib import Path
+
+import numpy as np
+
+from nbv_planner.common.arrays import FloatArray
+from nbv_planner.common.progress import stage
+from nbv_planner.fusion.model import Model
+from nbv_planner.fusion.watertight import watertight
+from nbv_planner.perception.estimate import Observation, Placement
+from nbv_planner.recording.cameras import RegionEntry
+from nbv_tools.export import write_cloud, write_mesh
+from nbv_tools.job.folder import (
+    CLOUD_FILE,
+    MESH_STEM,
+    REPORT_FILE,
+    WATERTIGHT_STEM,
+    Folder,
+    mesh_names,
+)
+from nbv_tools.job.log import (
+    SCAN_FILE,
+    ModelEntry,
+    PlacementEntry,
+    PoseEntry,
+    ScanLog,
+    SupportEntry,
+)
+from nbv_tools.job.settings import OutputSettings
+from nbv_tools.report.page import write_report
+
+_WATERTIGHT_NOTE = "Watertight: surface that no view saw is a guess."
+
+
+def write_outputs(
+    folder: Folder, log: ScanLog, model: Model, T_file_world: FloatArray | None = None
+) -> None:
+    """Complete `log`, and replace the folder's earlier model with all of this one or none of it."""
+    T = np.eye(4) if T_file_world is None else T_file_world
+    log.poses = [_pose_entry(seen) for seen in model.estimate.observations]
+    log.placements = [_placement_entry(placement) for placement in model.estimate.placements]
+    with folder.replacing_model() as staging:
+        with stage("Writing the model"):
+            log.model = _write_model(staging, model, log.settings, T)
+        with stage("Writing the report"):
+            write_report(staging / REPORT_FILE, log, model)
+        log.write(staging / SCAN_FILE)
+
+
+def _write_model(out: Path, model: Model, settings: OutputSettings, T: FloatArray) -> ModelEntry:
+    """Every file that is written in `out`, an empty folder, becomes part of the result."""
+    meshes = [(MESH_STEM, model.surface, "")]
+    if settings.watertight:
+        meshes.append((WATERTIGHT_STEM, watertight(model), _WATERTIGHT_NOTE))
+    write_cloud(out / CLOUD_FILE, model.cloud, T)
+    offsets = {}
+    for stem, surface, note in meshes:
+        for name in mesh_names(stem, settings):
+            if (offset := write_mesh(out / name, surface, T, note)).any():
+                offsets[name] = offset.tolist()
+    return ModelEntry(
+        region=RegionEntry.of(model.region),
+        points=len(model.cloud.points),
+        triangles=len(model.surface.faces),
+        voxel_m=model.voxel,
+        files=sorted((file.name for file in out.iterdir()), key=lambda name: name.split(".")),
+        T_file_world=None if np.allclose(T, np.eye(4)) else T.tolist(),
+        offsets=offsets or None,
+        watertight_file=f"{WATERTIGHT_STEM}.ply" if settings.watertight else None,
+    )
+
+
+def _pose_entry(seen: Observation) -> PoseEntry:
+    return PoseEntry(
+        reported=seen.reported.tolist(),
+        refined=seen.frame.T_world_camera.tolist(),
+        misfit_m=seen.misfit if np.isfinite(seen.misfit) else None,
+        left_out=seen.left_out,
+    )
+
+
+def _placement_entry(placement: Placement) -> PlacementEntry:
+    plane = placement.support
+    return PlacementEntry(
+        frames=len(placement.observations),
+        T_object_world=placement.T_object_world.tolist(),
+        support=SupportEntry(normal=tuple(plane.normal), offset=plane.offset) if plane else None,
+        notes=list(placement.notes),
+    )

@@ -1,0 +1,53 @@
+"""How a scan or a fusion was asked for."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+
+from nbv_planner.common.documents import Section
+from nbv_planner.errors import InputError
+from nbv_planner.planning.methods import DEFAULT_METHOD
+from nbv_planner.scan import MAX_FRAMES
+
+RECORDING_RIG = "recording"  # the frames were taken elsewhere, and only fused here
+_PROTOCOL_VIEWS = 10
+_METHODS_THAT_STOP = (DEFAULT_METHOD, "visibility-net")
+
+
+class OutputSettings(Section):
+    """What to make of the frames. These may change when a scan is resumed."""
+
+    export: list[str] = Field(default_factory=list)  # mesh formats besides PLY
+    watertight: bool = False
+
+
+class ScanSettings(OutputSettings):
+    object: str = "object"
+    object_checksum: int | None = None
+    rig: str = "free"
+    circuit: Literal["adaptive", "fixed"] | None = None
+    method: str | None = None
+    options: dict[str, Any] = Field(default_factory=dict)  # the planner's
+    seed: int = Field(default=0, ge=0)
+    views: int | None = Field(default=None, ge=1, le=MAX_FRAMES)
+    noise: bool = False
+    drift: bool = False
+    up: str | None = None
+    units: str | None = None
+
+    @property
+    def view_count(self) -> int | None:
+        """None to stop when done. The fixed circuit, and methods that cannot tell, take ten."""
+        can_tell = self.circuit != "fixed" and (self.method or DEFAULT_METHOD) in _METHODS_THAT_STOP
+        return self.views or (None if can_tell else _PROTOCOL_VIEWS)
+
+    def input_files(self) -> list[Path]:
+        """A setting that names a file holds its absolute path."""
+        values = [*self.model_dump().values(), *self.options.values()]
+        return [Path(value) for value in values if isinstance(value, str) and value.startswith("/")]
+
+    def check_resumes(self, before: "ScanSettings", out: Path) -> None:
+        for name, value in self.model_dump(exclude={"views", *OutputSettings.model_fields}).items():
+            if (earlier := getattr(before, name, None)) != value:
+                raise InputError(f"cannot resume {out}: its {name} was {earlier!r}, not {value!r}")
