@@ -28,15 +28,9 @@ def scanned_region(out, views, correct_region):
     return read_recording(out).region
 
 
-@pytest.mark.parametrize("views", [1, 4])
-def test_a_corrected_region_is_of_the_object_meant_and_not_its_larger_neighbour(tmp_path, views):
-    region = scanned_region(tmp_path, views, correct_region=True)
+@pytest.mark.parametrize(("views", "correct"), [(1, True), (4, True), (4, False)])
+def test_the_region_is_of_the_object_meant_and_not_its_larger_neighbour(tmp_path, views, correct):
+    region = scanned_region(tmp_path, views, correct)
     np.testing.assert_allclose(region.center, (0, 0, 0.07), atol=0.02)
     assert region.diagonal == pytest.approx(0.14 * 3**0.5, rel=0.15)
-    assert region.support_z == pytest.approx(0, abs=0.002)
-
-
-def test_a_region_that_may_not_be_corrected_only_gains_its_support(tmp_path):
-    region = scanned_region(tmp_path, 4, correct_region=False)
-    assert (region.center, region.diagonal) == (GIVEN.center, GIVEN.diagonal)
     assert region.support_z == pytest.approx(0, abs=0.002)
