@@ -13,10 +13,10 @@ class Decision:
     """Where to look next, and how sure the planner is. Each σ is None for a certain method."""
 
     view: int | None  # None only if no view is open
-    scores: FloatArray  # (N,) behind that choice; zero for closed views
+    scores: FloatArray  # (N,) the worth of each move, best at `view`; zero for closed views
     proposed: int | None  # the method's own choice, before the gate
-    accepted: bool = True  # False: the gate refused `proposed` and the fallback chose
-    done: bool = False  # advice: another view is not worth taking
+    accepted: bool = True  # True: `view` is `proposed`. False: the gate refused it
+    done: bool = False  # another view is not worth taking
     mean: FloatArray | None = None  # (N,) the mean of the Monte Carlo passes, before the gate
     sigma_accuracy: float | None = None
     sigma_view: FloatArray | None = None
@@ -24,7 +24,10 @@ class Decision:
     sigma_nbv: float | None = None
     sigma_whole: float | None = None
     limit: float | None = None  # the most uncertainty that the gate accepts
-    completeness: float | None = None  # estimated share seen of the surface the views can see
+    completeness: float | None = None  # estimated share seen of the whole outer surface
+    pose: FloatArray | None = None  # T_world_camera of `view`
+    chosen_by: str | None = None  # the method, its fallback, or `farthest` until the object is seen
+    advice: str = ""  # what is missing, why, and what to do
 
     def to_dict(self) -> dict[str, Any]:
         """Every field, ready for JSON."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import fields, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,34 +13,25 @@ from nbv_planner.decision import Decision
 from nbv_planner.errors import InputError
 from nbv_planner.frames import Frame
 from nbv_planner.geometry import as_numbers
+from nbv_planner.perception.estimate import Plane
 from nbv_planner.planning.belief import Belief
-from nbv_planner.planning.forecast import Forecast, nearest_good_view
-from nbv_planner.planning.formulas import apply_formula
 from nbv_planner.planning.gate import Gate
 from nbv_planner.planning.history import History
-from nbv_planner.planning.methods import DEFAULT_METHOD, scorer_class
+from nbv_planner.planning.methods import DEFAULT_METHOD
 from nbv_planner.planning.options import Options
-from nbv_planner.planning.scorers.base import Situation
-from nbv_planner.planning.scorers.blind import Farthest
-from nbv_planner.planning.scorers.volumetric import AreaFactor, RearSide
-from nbv_planner.planning.uncertainty import Uncertainty, best_open
-from nbv_planner.planning.warm_up import warm_up_belief, warm_up_cells, warm_up_rays
+from nbv_planner.planning.predictor import Predictor
+from nbv_planner.planning.stopping import Surveyor
 from nbv_planner.region import Region
 from nbv_planner.views import ViewSpace
 
-if TYPE_CHECKING:
-    from nbv_planner.planning.scorers.visibility import VisibilityNet
-
-FORECASTER = "visibility-net"
-CLOSED_VIEWS_CHECKED = 48
-USUAL_VIEWS = 10  # the length of the scans that the forecaster learned from
-MOST_DOUBT = 4
+CAMERA_CLEARANCE = 0.05  # of the diagonal: the least height of a camera above the support
+LONGEST_TRAVEL_S = 3600.0  # stands for any longer time, infinity included
 
 
 class Planner:
     """Tracks the frames, and chooses each next view. `options` are the fields of `Options`.
 
-    When the region is corrected, `make_views` gives its views; by default the poses stay.
+    When the region is corrected, `make_views` gives its views; by default, `views.following`.
     """
 
     def __init__(
@@ -60,34 +51,55 @@ class Planner:
         if not (isinstance(seed, int | np.integer) and seed >= 0):
             raise InputError(f"the seed must be a whole number from zero up, not {seed!r}")
         self.method, self.seed, self.options = method, seed, Options(**options)
+        make_views = make_views or views.following
         self._new_history = partial(History, views, correct_region, refine_poses, make_views)
-        self._score_over(views)
+        self._plan_over(views)
         self.reset()
-
-    def _score_over(self, views: ViewSpace) -> None:
-        self.views, method = views, self.method
-        self._scorer = scorer_class(method)(views, self.options)
-        if self.options.weights and not self._scorer.takes_weights:
-            raise InputError(f"the method {method} takes no weights")
-        self.calibration = self._scorer.calibration
-        self._gate = Gate(self._scorer, self.options)
-        self._forecaster: VisibilityNet | None = None
-        if method == FORECASTER:
-            self._forecaster = self._scorer  # type: ignore[assignment]
-        elif self._gate.limit is not None and self._gate.fallback == FORECASTER:
-            shipped = replace(self.options, weights=None)
-            self._forecaster = scorer_class(FORECASTER)(views, shipped)  # type: ignore[assignment]
-        warm_up_belief()
-        if self._scorer.takes_weights or self._forecaster:
-            warm_up_cells()
-        if isinstance(self._scorer, RearSide | AreaFactor) or self._gate.fallback == "rear-side":
-            warm_up_rays()
 
     def reset(self) -> None:
         """Forget every frame."""
         self._history = self._new_history()
         self._follow_views()
         self._missing: tuple[FloatArray, FloatArray] = np.zeros((0, 3)), np.zeros(0)
+
+    def add(self, frame: Frame) -> None:
+        """Take in a frame from anywhere."""
+        self._history.add(frame)
+        self._follow_views()
+
+    def decide(
+        self, reachable: ArrayLike | None = None, travel_s: ArrayLike | None = None
+    ) -> Decision:
+        """The next view among the (N,) `reachable`: never a used one, or one below the support.
+
+        `travel_s` is the time to each view. It is for a rig whose `reachable` holds every view
+        still to be had, so the planner weighs the travel and expects no other view to open.
+        """
+        open_views = self._open_views(reachable)
+        rng = np.random.default_rng([self.seed, self.belief.frame_count])
+        situation = replace(
+            self._history.situation(open_views, rng),
+            travel_s=self._checked_travel(travel_s, open_views),
+            possible=self._above_support() & ~self.used,
+        )
+        if open_views.any():
+            prediction = self._predictor.predict(situation)
+            decision = self._gate.choose(prediction, situation)
+        else:
+            prediction, decision = None, Decision(None, np.zeros(len(self.views)), None)
+        left = self._surveyor.survey(situation, prediction)
+        self._missing = left.points, left.shares
+        return replace(
+            decision,
+            pose=None if decision.view is None else self.views.poses[decision.view].copy(),
+            done=left.done,
+            completeness=left.completeness,
+            advice=left.advice,
+        )
+
+    def missing_surface(self) -> tuple[FloatArray, FloatArray]:
+        """World points where the last decision expected unseen surface, and the share at each."""
+        return self._missing
 
     @property
     def belief(self) -> Belief:
@@ -103,112 +115,43 @@ class Planner:
         """The refined T_world_camera of each frame."""
         return self._history.poses
 
-    def add(self, frame: Frame) -> None:
-        """Take in a frame from anywhere."""
-        self._history.add(frame)
-        self._follow_views()
+    @property
+    def support(self) -> Plane | None:
+        """What the object stands on, as given or as seen."""
+        return self._history.support
 
     def _follow_views(self) -> None:
         if self._history.views is not self.views:
-            self._score_over(self._history.views)
+            self._plan_over(self._history.views)
 
-    def missing_surface(self) -> tuple[FloatArray, FloatArray]:
-        """World points where the last decision expected unseen surface, and the share at each."""
-        return self._missing
+    def _plan_over(self, views: ViewSpace) -> None:
+        self.views = views
+        self._predictor = Predictor(self.method, views, self.options)
+        self.calibration = self._predictor.calibration
+        self._gate = Gate(self._predictor, views, self.options)
+        self._surveyor = Surveyor(self._predictor, views, self.options)
 
-    def decide(
-        self, reachable: ArrayLike | None = None, travel_s: ArrayLike | None = None
-    ) -> Decision:
-        """The next view among the (N,) `reachable`.
+    def _above_support(self) -> BoolArray:
+        if self.support is None:
+            return np.ones(len(self.views), bool)
+        heights = self.support.heights(self.views.positions)
+        return heights > CAMERA_CLEARANCE * self.views.region.diagonal
 
-        `travel_s` is the time to each view. Giving it says that `reachable` holds every view still
-        to be had, so the planner picks a set of them and starts with the nearest.
-        """
-        open_views, travel = self._checked(reachable, travel_s)
-        if not open_views.any():
-            return Decision(None, np.zeros(len(self.views)), None, done=True)
-        rng = np.random.default_rng([self.seed, self.belief.frame_count])
-        situation = self._history.situation(open_views, rng)
-        prediction, forecast = self._predict(situation)
-        decision = self._judge(prediction, situation, forecast)
-        if travel is not None:
-            tour = forecast.first_on_tour(travel, self._least_gain) if forecast else None
-            near = nearest_good_view(decision.scores, open_views, travel) if tour is None else tour
-            decision = replace(decision, view=near)
-        if forecast is None:
-            return decision
-        self._missing = self.views.region.to_world(situation.cells.positions), forecast.unseen
-        done = self._is_done(forecast, situation, more_to_come=travel is None)
-        return replace(decision, done=done, completeness=forecast.completeness)
-
-    def _predict(self, situation: Situation) -> tuple[FloatArray, Forecast | None]:
-        """The method draws its random numbers first, so that no gate setting can change them."""
-        if len(self.belief.surface_voxels) == 0:
-            if self._scorer.needs_surface:
-                return Farthest(self.views, self.options).score(situation), None
-            return self._checked_scores(situation), None
-        if self._forecaster is None:
-            return self._checked_scores(situation), None
-        own = None if self._forecaster is self._scorer else self._checked_scores(situation)
-        forecast = self._forecaster.forecast(situation)
-        return forecast.passes if own is None else own, forecast
-
-    def _checked_scores(self, situation: Situation) -> FloatArray:
-        prediction = as_numbers(self._scorer.score(situation), f"the scores of {self.method}")
-        if prediction.ndim > 2 or prediction.shape[-1] != len(self.views):
+    def _open_views(self, reachable: ArrayLike | None) -> BoolArray:
+        count = len(self.views)
+        mask = np.ones(count, bool) if reachable is None else np.asarray(reachable)
+        if mask.shape != (count,) or not np.isin(mask, (0, 1)).all():
             raise InputError(
-                f"{self.method} must score all {len(self.views)} views, not give {prediction.shape}"
+                f"reachable must be {count} booleans, one a view, not {mask.dtype} {mask.shape}"
             )
-        if not np.isfinite(prediction[..., situation.open]).all():
-            raise InputError(f"{self.method} gave NaN or infinity as the score of an open view")
-        return np.where(situation.open, prediction, 0.0)
+        return mask.astype(bool) & ~self.used & self._above_support()
 
-    def _judge(
-        self, prediction: FloatArray, situation: Situation, forecast: Forecast | None
-    ) -> Decision:
-        """The method's choice, or the fallback's if the gate refuses it."""
-        if prediction.ndim == 1:
-            view = best_open(prediction, situation.open)
-            return Decision(view, np.where(situation.open, prediction, 0.0), view)
-        uncertainty = Uncertainty.of(prediction, situation.open)
-        scores = apply_formula(self.options.formula, uncertainty, self.calibration.sigma_view_max)
-        proposed, accepted = best_open(scores, situation.open), self._gate.accepts(uncertainty)
-        if not accepted:
-            scores = self._gate.fallback_scores(prediction, situation, forecast)
-        view, scores = best_open(scores, situation.open), np.where(situation.open, scores, 0.0)
-        return Decision(
-            view, scores, proposed, accepted, limit=self._gate.limit, **vars(uncertainty)
-        )
-
-    @property
-    def _least_gain(self) -> float:
-        """Small gains that are still predicted late in a long scan are mostly not there."""
-        lateness = (self.used.sum() / USUAL_VIEWS) ** 3
-        return self.options.least_gain * float(np.clip(lateness, 1, MOST_DOUBT))
-
-    def _is_done(self, forecast: Forecast, situation: Situation, more_to_come: bool) -> bool:
-        """Views that are closed now may open later, as on a circuit, so they count too."""
-        if forecast.gains.max() >= self._least_gain:
-            return False
-        closed = np.flatnonzero(~situation.open & ~situation.used)
-        if not (more_to_come and len(closed) and self._forecaster):
-            return True
-        later = np.zeros(len(self.views), bool)
-        later[situation.rng.permutation(closed)[:CLOSED_VIEWS_CHECKED]] = True
-        gains = self._forecaster.forecast(situation.opening(later)).gains
-        return bool(gains.max() < self._least_gain)
-
-    def _checked(
-        self, reachable: ArrayLike | None, travel_s: ArrayLike | None
-    ) -> tuple[BoolArray, FloatArray | None]:
-        shape = (len(self.views),)
-        mask = np.ones(shape, bool) if reachable is None else np.asarray(reachable)
-        if mask.shape != shape or not np.isin(mask, (0, 1)).all():
-            raise InputError(
-                f"reachable must be {shape[0]} booleans, one a view, not {mask.dtype} {mask.shape}"
-            )
-        open_views = mask.astype(bool) & ~self.used
-        travel = None if travel_s is None else as_numbers(travel_s, "travel_s")
-        if travel is not None and (travel.shape != shape or np.isnan(travel[open_views]).any()):
-            raise InputError(f"travel_s must be {shape[0]} numbers, one a view")
-        return open_views, travel
+    def _checked_travel(
+        self, travel_s: ArrayLike | None, open_views: BoolArray
+    ) -> FloatArray | None:
+        if travel_s is None:
+            return None
+        travel = as_numbers(travel_s, "travel_s")
+        if travel.shape != open_views.shape or np.isnan(travel[open_views]).any():
+            raise InputError(f"travel_s must be {len(open_views)} numbers, one a view")
+        return np.where(open_views, travel.clip(0, LONGEST_TRAVEL_S), LONGEST_TRAVEL_S)

@@ -10,7 +10,9 @@ from nbv_planner.errors import InputError
 from nbv_planner.frames import ColorCamera
 from nbv_planner.geometry import checked_intrinsics
 
-# Width, height, focal length in pixels, nearest and farthest reading in metres.
+# Width, height, focal length in pixels, nearest and farthest reading in metres. The RealSense
+# cameras are at 848×480, whose nearest reading is nearer than at 1280×720; `far` ends the range
+# that the maker recommends. Focal lengths are typical ones: each unit reports its own.
 _PRESETS = {
     "d435": (848, 480, 424.0, 0.2, 3.0),
     "d405": (848, 480, 430.0, 0.07, 0.5),
@@ -18,6 +20,10 @@ _PRESETS = {
     "ideal": (640, 480, 476.0, 0.0, math.inf),
 }
 SENSORS = tuple(_PRESETS)
+
+LEAST_GAP = 0.15  # of the diagonal, between a camera and the sphere around the object
+FAR_SIDE = 0.3  # of the radius: a camera sees little of what lies further behind the centre
+CLOSE_UP, FURTHER_OFF = 0.7, 1.3  # of the usual distance
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +43,24 @@ class Sensor:
         object.__setattr__(self, "size", (int(self.size[0]), int(self.size[1])))
         if not 0 <= self.near < self.far:
             raise InputError(f"near must be from 0 up to far, not {self.near} and {self.far}")
+
+    @property
+    def field_of_view(self) -> tuple[float, float]:
+        """Tangents of the half-angles, across and down."""
+        return float(self.size[0] / 2 / self.K[0, 0]), float(self.size[1] / 2 / self.K[1, 1])
+
+    def distances_for(self, diagonal: float) -> tuple[float, float, float]:
+        """From an object's centre, in metres: for a close-up, for the usual view, and further off.
+
+        The usual view is the nearest that has all of the object in the image and in range. No
+        view has any of the object too near; where the camera's range is short, it sees a part.
+        """
+        radius = diagonal / 2
+        nearest = radius + max(self.near, LEAST_GAP * diagonal)
+        whole = radius / min(self.field_of_view)
+        farthest = max(nearest, self.far - FAR_SIDE * radius)
+        usual = min(max(whole, nearest), farthest)
+        return max(nearest, CLOSE_UP * usual), usual, min(FURTHER_OFF * usual, farthest)
 
     @classmethod
     def named(cls, name: str) -> "Sensor":

@@ -8,6 +8,7 @@ from analytic_boxes import CUBE, STOOL, render
 import nbv_planner as nbv
 from nbv_planner.geometry import look_at
 from nbv_planner.networks.weights import shipped_path
+from nbv_planner.views import even_directions
 
 UNIT = nbv.Region((0, 0, 0), 1)
 SPHERE, RING = nbv.ViewSpace.sphere(UNIT), nbv.ViewSpace.ring(UNIT)
@@ -106,8 +107,41 @@ def test_each_fallback_gives_an_open_view(fallback):
     assert reachable[decision.view] and not planner.used[decision.view]
 
 
-def test_a_cube_is_done_once_every_face_is_seen_and_not_before():
-    half, whole = after(SPHERE, [10], CUBE).decide(), after(SPHERE, [10, 30, 0, 26], CUBE).decide()
+@pytest.mark.parametrize("limit", [0, 9])
+@pytest.mark.parametrize("method", ["bayesian-pc-nbv", "db-nbv"])
+def test_with_travel_an_accepted_view_is_still_the_one_taken(method, limit):
+    travel_s = 30 * np.linalg.norm(RING.directions - RING.directions[100], axis=1)
+    planner = after(RING, [100], method=method, gate="whole", limit=limit)
+    decision, unhurried = planner.decide(travel_s=travel_s), planner.decide()
+    assert decision.accepted == (limit > 0)
+    assert decision.chosen_by == (method if limit else "visibility-net")
+    assert decision.view == decision.proposed or not limit
+    assert decision.view == decision.scores.argmax()
+    assert travel_s[decision.proposed] <= travel_s[unhurried.proposed]
+    assert np.array_equal(decision.pose, RING.poses[decision.view])
+
+
+@pytest.mark.parametrize("method", ["bayesian-pc-nbv", "rear-side", "random"])
+def test_no_view_is_below_the_support(method):
+    views = nbv.ViewSpace(replace(UNIT, support_z=float(CUBE.min())), SPHERE.poses[[0, 10, 26, 30]])
+    planner, heights = nbv.Planner(views, method), []
+    while (decision := planner.decide()).view is not None:
+        heights.append(decision.pose[2, 3])
+        planner.add(render(CUBE, decision.pose))
+    assert sorted(heights) == pytest.approx([0.5, 1])
+
+
+def test_ten_thousand_candidates_still_lead_to_the_far_side():
+    views = nbv.ViewSpace(UNIT, [look_at(eye, (0, 0, 0)) for eye in even_directions(10_000)])
+    planner = nbv.Planner(views)
+    planner.add(render(CUBE, SPHERE.poses[10]))
+    assert planner.decide().pose[:3, 3] @ SPHERE.positions[10] < -0.7
+
+
+@pytest.mark.parametrize("options", [{}, {"gate": "none"}, {"fallback": "rear-side"}])
+def test_a_cube_is_done_once_every_face_is_seen_and_not_before(options):
+    half = after(SPHERE, [10], CUBE, **options).decide()
+    whole = after(SPHERE, [10, 30, 0, 26], CUBE, **options).decide()
     assert (half.done, whole.done) == (False, True)
     assert half.completeness == pytest.approx(0.5, abs=0.12)
     assert whole.completeness > 0.97
@@ -127,7 +161,7 @@ def test_many_frames_from_one_place_do_not_finish_a_cube(wobble):
 @pytest.mark.parametrize(("count", "done"), [(10, False), (16, True)])
 def test_a_long_scan_asks_more_of_each_view(count, done):
     taken = range(0, 7 * count, 7)
-    best = after(RING, taken, method="visibility-net").decide().scores.max()
+    best = after(RING, taken, method="visibility-net").decide().mean.max()
     planner = after(RING, taken, method="visibility-net", least_gain=float(best) / 2)
     assert planner.decide().done == done
 

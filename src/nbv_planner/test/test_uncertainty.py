@@ -1,12 +1,15 @@
 import numpy as np
 import pytest
 
-from nbv_planner.planning.forecast import Forecast, nearest_good_view
+import nbv_planner as nbv
+from nbv_planner.planning.forecast import Forecast
 from nbv_planner.planning.formulas import FORMULAS, apply_formula
+from nbv_planner.planning.moves import forecast_moves, score_moves
 from nbv_planner.planning.uncertainty import Uncertainty, exclusion_changes
 
 # The last view is closed, and would win every pass if it counted.
 PASSES = np.array([[4, 1, 2, 9], [4, 1, 2, 0], [4, 1, 2, 9], [0, 1, 2, 9]], float)
+UNIT = nbv.Region((0, 0, 0), 1)
 OPEN = np.array([True, True, True, False])
 
 
@@ -45,20 +48,38 @@ def test_formulas(name, first):
     assert apply_formula(name, Uncertainty.of(PASSES, OPEN), (4.0,) * 4)[0] == pytest.approx(first)
 
 
+def moment(count, travel_s=None):
+    views = nbv.ViewSpace(UNIT, nbv.ViewSpace.sphere(UNIT).poses[:count])
+    everything, travel = np.ones(count, bool), None if travel_s is None else np.array(travel_s)
+    return nbv.Situation(None, views, ~everything, everything, np.zeros((0, 3)), None, travel)
+
+
+def best_moves(by_cell, travel_s=None, wobble=(1,)):
+    """The move that each pass would make; `wobble` scales each pass's gains."""
+    by_cell, situation = np.array(by_cell), moment(len(by_cell), travel_s)
+    passes = np.array([by_cell.sum(axis=1) * factor for factor in wobble])
+    forecast = Forecast(situation, (np.arange(len(by_cell)),), passes, by_cell, *[None] * 3)
+    return forecast_moves(forecast, situation, least_gain=0.005).argmax(axis=1).tolist()
+
+
+TOUR = [[0.3, 0, 0], [0.2, 0, 0], [0, 0.1, 0], [0, 0.095, 0], [0, 0, 0.001]]
+
+
 def test_a_tour_starts_at_the_nearest_view_that_the_plan_needs():
-    by_cell = np.array([[0.3, 0, 0], [0.2, 0, 0], [0, 0.1, 0], [0, 0.095, 0], [0, 0, 0.001]])
-    forecast = Forecast(by_cell.sum(axis=1)[None], by_cell, by_cell.max(axis=0))
-    assert forecast.plan(least_gain=0.005) == [0, 2]
-    assert forecast.first_on_tour(np.array([9, 1, 5, 4, 0]), least_gain=0.005) == 3
-    assert forecast.completeness == pytest.approx(0.599)
+    assert best_moves(TOUR, [19, 1, 8, 4, 0]) == [3]
+
+
+def test_among_views_about_as_near_the_largest_gain_comes_first():
+    assert best_moves(TOUR, [2, 1, 1, 1, 0]) == [0]
+
+
+def test_each_pass_makes_its_own_move():
+    assert best_moves(TOUR, [19, 1, 8, 4, 0], [1, (1, 1, 1.3, 1, 1)]) == [3, 2]
 
 
 def test_looking_ahead_prefers_two_halves_to_the_middle():
-    by_cell = np.array([[0.24, 0.25, 0, 0], [0, 0.25, 0.25, 0], [0, 0, 0.23, 0.25]])
-    forecast = Forecast(by_cell.sum(axis=1)[None], by_cell, by_cell.max(axis=0))
-    assert (forecast.gains.argmax(), forecast.gains_two_ahead().argmax()) == (1, 0)
+    assert best_moves([[0.24, 0.25, 0, 0], [0, 0.25, 0.25, 0], [0, 0, 0.23, 0.25]]) != [1]
 
 
 def test_without_a_forecast_a_poor_view_is_not_taken_for_being_near():
-    scores, travel = np.array([1, 0.9, 0.1, 5]), np.array([9, 5, 1, 0])
-    assert nearest_good_view(scores, OPEN, travel) == 1
+    assert score_moves(np.array([[1, 0.9, 0.1]]), moment(3, [9, 5, 1])).argmax() == 1

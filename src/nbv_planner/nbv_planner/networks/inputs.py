@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from nbv_planner.common.arrays import FloatArray, IntArray
 from nbv_planner.planning.belief import GRID, HIDDEN, SIDE, SURFACE, voxel_centers
-from nbv_planner.planning.evidence.cells import cell_sightlines
 from nbv_planner.planning.evidence.openness import openness
 from nbv_planner.planning.evidence.probes import GUESS, INTERIOR, MEASURED, RIM
 from nbv_planner.planning.scorers.base import Situation
@@ -28,7 +27,7 @@ def _as_bytes(values: FloatArray) -> NDArray[np.int8]:
 
 def cloud_input(situation: Situation, count: int) -> Sample:
     """`count` measured points, as the papers' networks take them."""
-    points = situation.belief.unit_points()
+    points = situation.belief.upright(situation.belief.unit_points())
     chosen = situation.rng.choice(len(points), count, replace=len(points) < count)
     return {"cloud": _as_bytes(points[chosen] / (SIDE / 2))}
 
@@ -78,7 +77,7 @@ def voxel_input(situation: Situation) -> Sample:
 def sight_input(situation: Situation, chosen: IntArray) -> Sample:
     """The cells of unseen evidence, and what each chosen view would see of each."""
     cells, views = situation.cells, situation.views
-    in_sight, rows = cell_sightlines(cells, situation.belief, views, chosen)
+    in_sight, rows = situation.sightlines(chosen)
     pair_view, pair_cell = np.nonzero(in_sight)
     nearness = views.directions[chosen] @ situation.visited.T
     past = np.column_stack([nearness.max(axis=1), nearness.mean(axis=1), nearness.min(axis=1)])
@@ -88,7 +87,7 @@ def sight_input(situation: Situation, chosen: IntArray) -> Sample:
         "cell_normals": cells.normals.astype(np.float16),
         "cell_features": cells.features.astype(np.float16),
         "view_indices": chosen.astype(np.int16),
-        "view_positions": views.unit_positions[chosen].astype(np.float16),
+        "view_positions": situation.belief.upright(views.unit_positions[chosen]).astype(np.float16),
         "view_past": past.astype(np.float16),
         "pair_view": pair_view.astype(np.int16),
         "pair_cell": pair_cell.astype(np.int16),

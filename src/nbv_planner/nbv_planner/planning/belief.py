@@ -8,7 +8,9 @@ import numpy as np
 from nbv_planner.common.arrays import BoolArray, ByteArray, FloatArray, IntArray
 from nbv_planner.frames import DepthFrame
 from nbv_planner.geometry import invert_pose
+from nbv_planner.perception.estimate import Plane
 from nbv_planner.region import Region
+from nbv_planner.views import UP, turn_from_z
 
 GRID = 96  # voxels a side
 SIDE = 1.08  # of the grid, in diagonals
@@ -38,10 +40,15 @@ class Belief:
     A ray without a reading never frees space. Where a frame's whole background is silent, as in a
     cloud, it does hint at the object's outline; that hint keeps voxels out of HIDDEN until
     measured surface contradicts it.
+
+    The grid is upright: its third axis is the support's normal, or else the world's Z.
     """
 
-    def __init__(self, region: Region) -> None:
-        self.region = region
+    def __init__(self, region: Region, support: Plane | None = None) -> None:
+        if support is None and region.support_z is not None:
+            support = Plane(UP, region.support_z)
+        self.region, self.support = region, support
+        self._R_world_grid = turn_from_z(UP if support is None else support.normal)
         self.frame_count = 0
         self._widest_field = np.zeros(2)
         shape = (GRID, GRID, GRID)
@@ -55,9 +62,8 @@ class Belief:
         T_camera_world = invert_pose(frame.T_world_camera)
         voxel_m = VOXEL * self.region.diagonal
         T_camera_grid = T_camera_world[:3].copy()
-        T_camera_grid[:, 3] += T_camera_grid[:, :3] @ self.region.to_world(
-            voxel_centers(np.zeros(3))
-        )
+        T_camera_grid[:, 3] += T_camera_grid[:, :3] @ self.to_world(voxel_centers(np.zeros(3)))
+        T_camera_grid[:, :3] = T_camera_grid[:, :3] @ self._R_world_grid
         T_camera_grid[:, 3] /= voxel_m
         _add_points(
             frame.depth, on_object, frame.K, voxel_m, T_camera_grid, self._evidence, self._sums
@@ -88,6 +94,27 @@ class Belief:
         for derived in ("labels", "surface_voxels"):
             self.__dict__.pop(derived, None)
 
+    def upright(self, vectors: FloatArray) -> FloatArray:
+        """(..., 3) world directions, or points in unit space, along the grid's axes."""
+        return vectors @ self._R_world_grid
+
+    def upright_poses(self, T_world_camera: FloatArray) -> FloatArray:
+        """(N, 4, 4) poses in unit space, along the grid's axes."""
+        poses = T_world_camera.copy()
+        poses[:, :3, 3] = self.region.to_unit(poses[:, :3, 3])
+        poses[:, :3] = self._R_world_grid.T @ poses[:, :3]
+        return poses
+
+    def to_world(self, upright_points: FloatArray) -> FloatArray:
+        return self.region.to_world(upright_points @ self._R_world_grid.T)
+
+    @property
+    def support_height(self) -> float | None:
+        """Where the support crosses the grid's third axis, in unit space."""
+        if self.support is None:
+            return None
+        return -float(self.support.heights(np.array(self.region.center))) / self.region.diagonal
+
     @property
     def field_of_view(self) -> tuple[float, float]:
         """Tangents of the camera's half-angles, across and down."""
@@ -116,8 +143,7 @@ class Belief:
             self._evidence.ravel(), self._shadowed.ravel(), self._silent.ravel(), misled
         )
         labels = labels.reshape(self._evidence.shape)
-        if self.region.support_z is not None:
-            height = (self.region.support_z - self.region.center[2]) / self.region.diagonal
+        if (height := self.support_height) is not None:
             below = labels[:, :, : max(0, int((height + SIDE / 2) / VOXEL + 0.5))]
             below[below == HIDDEN] = CLEAR
         return labels
@@ -126,7 +152,7 @@ class Belief:
         """The mean measured point of each of `surface_voxels`, in unit space."""
         sums = self._sums[tuple(self.surface_voxels.T)]
         offsets = (sums[:, :3] / sums[:, 3:] + 0.5) / OFFSET_STEPS - 0.5
-        return voxel_centers(self.surface_voxels + offsets)
+        return voxel_centers(self.surface_voxels + offsets) @ self._R_world_grid.T
 
     def points(self) -> FloatArray:
         """The accumulated cloud in the world: at most one point a voxel."""

@@ -1,73 +1,64 @@
-"""What is left to see, and a short way to see it."""
+"""What each view is expected to add, and where on the object."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from nbv_planner.common.arrays import BoolArray, FloatArray
+from nbv_planner.common.arrays import FloatArray, IntArray
+from nbv_planner.planning.scorers.base import Scorer, Situation
 
-LOOK_AHEAD_VIEWS = 8
-LOOK_AHEAD_WEIGHT = 0.7  # set on the validation split
-LONGEST_PLAN = 6
-GOOD_ENOUGH = 0.7  # of the way from the worst open score to the best
-SWAP_LOSS = 0.1  # of a planned view's gain, given up for a view that is nearer
+STAND_IN_WEIGHT = 0.95  # under one, so that a view that was not asked about is never the best
 
 
 @dataclass(frozen=True)
 class Forecast:
-    """All in shares of the surface that can be seen from around the object."""
+    """For the M views that were asked about. Gains are shares of the object's outer surface."""
 
-    passes: FloatArray  # (passes, N) gains; zero for closed views
-    by_cell: FloatArray  # (N, cells) the mean gain, split among the cells
-    unseen: FloatArray  # (cells,) what is left in each
+    situation: Situation
+    asked: tuple[IntArray, ...]  # the views, in the batches in which they were asked about
+    passes: FloatArray  # (passes, M) gains
+    by_cell: FloatArray  # (M, cells) the mean gain, split among the cells
+    unseen: FloatArray  # (cells,) the surface still unseen in each
+    underneath: FloatArray  # (cells,) the part of that which only turning the object would show
+    unreadable: FloatArray  # (cells,) the part that gives the camera no reading
 
-    @property
+    @cached_property
+    def views(self) -> IntArray:
+        return np.concatenate(self.asked)
+
+    @cached_property
     def gains(self) -> FloatArray:
         return self.passes.mean(axis=0)
 
-    @property
-    def completeness(self) -> float:
-        return float(np.clip(1 - self.unseen.sum(), 0, 1))
-
     def gains_after(self, taken: list[int]) -> FloatArray:
-        """(N,) gains once these views are taken, if views of one cell see the same part of it."""
+        """(M,) gains once these of the M are taken, if views of a cell see the same part of it."""
         seen = self.by_cell[taken].max(axis=0, initial=0)
         return np.maximum(self.by_cell - seen, 0).sum(axis=1)
 
-    def gains_two_ahead(self) -> FloatArray:
-        """(N,) gains; the best few also count some of what the view after them could then add."""
-        scores = self.gains
-        for view in np.argsort(-scores)[: min(LOOK_AHEAD_VIEWS, np.count_nonzero(scores))]:
-            scores[view] += LOOK_AHEAD_WEIGHT * self.gains_after([view]).max()
-        return scores
+    def for_all_views(self, values: FloatArray) -> FloatArray:
+        """(..., M) as (..., N). An open view that was not asked about follows the most like it."""
+        result = np.zeros((*values.shape[:-1], len(self.situation.views)), values.dtype)
+        others, nearest = self._stand_ins
+        result[..., others] = STAND_IN_WEIGHT * values[..., nearest]
+        result[..., self.views] = values
+        return result
 
-    def plan(self, least_gain: float) -> list[int]:
-        """A greedy set of views, each adding at least `least_gain` to those before it."""
-        planned: list[int] = []
-        while len(planned) < LONGEST_PLAN:
-            gains = self.gains_after(planned)
-            if gains.max() <= least_gain:
-                break
-            planned.append(int(gains.argmax()))
-        return planned
-
-    def first_on_tour(self, travel_s: FloatArray, least_gain: float) -> int | None:
-        """The nearest view of the planned set, or a nearer one that does its job."""
-        planned = self.plan(least_gain)
-        if not planned:
-            return None
-        first = min(planned, key=lambda view: travel_s[view])
-        gains = self.gains_after([view for view in planned if view != first])
-        return _nearest(gains, gains >= (1 - SWAP_LOSS) * gains.max(), travel_s)
+    @cached_property
+    def _stand_ins(self) -> tuple[IntArray, IntArray]:
+        others = np.setdiff1d(np.flatnonzero(self.situation.open), self.views)
+        return others, self.situation.views.differences(others, self.views).argmin(axis=1)
 
 
-def nearest_good_view(scores: FloatArray, open_views: BoolArray, travel_s: FloatArray) -> int:
-    """For a method with no forecast: the nearest open view that scores close to the best."""
-    best, worst = scores[open_views].max(), scores[open_views].min()
-    good = open_views & (scores >= min(best, worst + GOOD_ENOUGH * (best - worst)))
-    return _nearest(scores, good, travel_s)
+class Forecaster(Scorer):
+    """A method that also says where each view's gain lies, which lets the planner look ahead."""
 
+    @abstractmethod
+    def forecast(self, situation: Situation, asked: tuple[IntArray, ...] = ()) -> Forecast:
+        """Of the open views or, of very many, a shortlist. `asked` repeats an earlier shortlist."""
 
-def _nearest(scores: FloatArray, allowed: BoolArray, travel_s: FloatArray) -> int:
-    candidates = np.flatnonzero(allowed)
-    return int(candidates[np.lexsort((-scores[candidates], travel_s[candidates]))[0]])
+    def score(self, situation: Situation) -> FloatArray:
+        forecast = self.forecast(situation)
+        passes = forecast.for_all_views(forecast.passes)
+        return passes if self.is_bayesian else passes[0]

@@ -3,9 +3,12 @@
 from importlib.metadata import EntryPoint, entry_points
 
 from nbv_planner.errors import InputError
+from nbv_planner.planning.options import Options
 from nbv_planner.planning.scorers.base import Scorer
+from nbv_planner.views import ViewSpace
 
 DEFAULT_METHOD = "bayesian-pc-nbv"
+SURVEYING_METHOD = "visibility-net"  # says what is left to see, and when to stop
 PLUGIN_GROUP = "nbv.scorers"
 
 # Named, not imported, so that torch loads only for a method that needs it.
@@ -22,6 +25,13 @@ _BUILT_IN = {
     "random": "blind:Random",
 }
 METHODS = tuple(_BUILT_IN)
+
+
+def build_scorer(method: str, views: ViewSpace, options: Options) -> Scorer:
+    scorer = scorer_class(method)(views, options)
+    if options.weights and method in METHODS and not hasattr(scorer, "network"):
+        raise InputError(f"the method {method} takes no weights")
+    return scorer
 
 
 def scorer_class(method: str) -> type[Scorer]:

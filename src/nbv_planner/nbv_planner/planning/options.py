@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
+import numpy as np
+
 from nbv_planner.errors import InputError
 from nbv_planner.planning.formulas import FORMULAS
 
@@ -19,6 +21,14 @@ class Calibration:
     accuracy_limit: float | None = None
     whole_limit: float | None = None
     sigma_view_max: tuple[float, ...] | None = None  # for the thesis's σ_normalized
+    # Passes disagree more among more views. Pairs of a number of open views and its limit.
+    accuracy_limit_by_count: tuple[tuple[int, float], ...] = ()
+
+    def accuracy_limit_for(self, open_count: int) -> float | None:
+        if not self.accuracy_limit_by_count:
+            return self.accuracy_limit
+        counts, limits = zip(*self.accuracy_limit_by_count, strict=True)
+        return float(np.interp(np.log(open_count), np.log(counts), limits))
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,18 @@ from nbv_planner.planning.evidence.cells import cell_sightlines
 from nbv_planner.planning.evidence.openness import openness
 from nbv_planner.planning.history import History
 from nbv_planner.planning.options import Options
-from nbv_planner.planning.scorers.base import Situation
-from nbv_planner.planning.scorers.volumetric import RearSide
+from nbv_planner.planning.scorers.base import Scorer, Situation
+from nbv_planner.planning.scorers.volumetric import RayCast, RearSide
 from nbv_planner.region import Region
 from nbv_planner.views import ViewSpace
+
+
+def warm_up(scorer: Scorer) -> None:
+    warm_up_belief()
+    if isinstance(scorer, RayCast):
+        warm_up_rays()
+    elif hasattr(scorer, "network"):
+        warm_up_cells()
 
 
 @cache

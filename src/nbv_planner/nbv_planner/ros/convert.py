@@ -186,6 +186,7 @@ def decision_msg(decision: Decision, views: ViewSpace, header: Header) -> msg.De
 
 def decision_from(decision: msg.Decision) -> Decision:
     numbers = {name: getattr(decision, name) for name in _OPTIONAL}
+    known: dict[str, Any] = {k: v for k, v in numbers.items() if not math.isnan(v)}
     return Decision(
         view=None if decision.view < 0 else decision.view,
         scores=np.array(decision.scores),
@@ -194,5 +195,5 @@ def decision_from(decision: msg.Decision) -> Decision:
         done=decision.done,
         mean=np.array(decision.mean) if decision.mean else None,
         sigma_view=np.array(decision.sigma_view) if decision.sigma_view else None,
-        **{name: None if math.isnan(value) else value for name, value in numbers.items()},
+        **known,
     )

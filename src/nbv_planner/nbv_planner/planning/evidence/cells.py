@@ -103,9 +103,9 @@ def cell_sightlines(
     cells: Cells, belief: Belief, views: ViewSpace, chosen: IntArray
 ) -> tuple[BoolArray, ByteArray]:
     """Which (chosen view, cell) pairs have anything in sight, and a row of bytes for each."""
-    poses = views.poses[chosen]
-    poses[:, :3, 3] = views.unit_positions[chosen]
-    sums = sightlines(cells.probes, cells.of_probe, len(cells.indices), poses, belief.field_of_view)
+    poses = belief.upright_poses(views.poses[chosen])
+    field = views.sensor.field_of_view if views.sensor else belief.field_of_view
+    sums = sightlines(cells.probes, cells.of_probe, len(cells.indices), poses, field)
     return _pack(sums)
 
 

@@ -9,8 +9,6 @@ from nbv_planner.planning.scorers.base import Scorer, Situation
 class Random(Scorer):
     """Any open view."""
 
-    needs_surface = False
-
     def score(self, situation: Situation) -> FloatArray:
         return situation.rng.random(len(situation.views))
 
@@ -18,11 +16,9 @@ class Random(Scorer):
 class Farthest(Scorer):
     """The angle to the nearest camera so far; before any, nearness to a view from 30° up."""
 
-    needs_surface = False
-
     def score(self, situation: Situation) -> FloatArray:
         directions = situation.views.directions
         if len(situation.visited) == 0:
-            return np.round(2 - np.abs(directions[:, 2] - 0.5), 6)
+            return np.round(2 - np.abs(situation.belief.upright(directions)[:, 2] - 0.5), 6)
         nearest = (directions @ situation.visited.T).max(axis=1)
         return np.round(np.arccos(np.clip(nearest, -1, 1)), 6)  # so that ties stay ties

@@ -13,7 +13,7 @@ from nbv_planner.networks import inputs
 from nbv_planner.networks.base import Batch, Network, Passes
 from nbv_planner.networks.inputs import Sample
 from nbv_planner.networks.weights import Card, load_weights, shipped_path
-from nbv_planner.planning.options import Options
+from nbv_planner.planning.options import Calibration, Options
 from nbv_planner.planning.scorers.base import Scorer, Situation
 from nbv_planner.views import STANDARD_DIRECTIONS, ViewSpace
 
@@ -31,7 +31,7 @@ class NetworkScorer(Scorer):
     """Loads a method's weights and runs its Monte Carlo passes."""
 
     method: str
-    takes_weights = True
+    calibration: Calibration
 
     def load(self, space: str) -> None:
         given = self.options.weights
@@ -43,9 +43,9 @@ class NetworkScorer(Scorer):
             raise InputError(f"{path} holds weights for {card.method}, not for {self.method}")
         self.calibration, self.is_bayesian = card.calibration, self.network.is_bayesian
 
-    def run(self, sample: Sample, situation: Situation) -> Batch:
+    def run(self, sample: Sample, seed: int) -> Batch:
         """The network's outputs for one sample, on the CPU."""
-        generator = torch.Generator().manual_seed(int(situation.rng.integers(2**62)))
+        generator = torch.Generator().manual_seed(seed)
         passes = Passes(self.options.passes if self.network.is_bayesian else 1, generator)
         with torch.inference_mode():
             outputs = self.network.predict(self.network.collate([sample]), passes)
@@ -72,12 +72,13 @@ class FixedOutput(NetworkScorer):
         if not (is_standard and space == closest):
             self.calibration = replace(self.calibration, sigma_view_max=None)
         self._trained = STANDARD_DIRECTIONS[space]
-        self._nearest = views.nearest_standard(space)
 
     def score(self, situation: Situation) -> FloatArray:
         used, open_views = np.zeros((2, len(self._trained)), bool)
-        used[np.argmax(situation.visited @ self._trained.T, axis=1)] = True
-        open_views[self._nearest[situation.open]] = True
+        upright = situation.belief.upright
+        nearest = np.argmax(upright(situation.views.directions) @ self._trained.T, axis=1)
+        used[np.argmax(upright(situation.visited) @ self._trained.T, axis=1)] = True
+        open_views[nearest[situation.open]] = True
         sample: Sample = {"used": used, "open": open_views & ~used}
         if "voxels" in self.network.reads:
             sample |= inputs.voxel_input(situation)
@@ -85,15 +86,14 @@ class FixedOutput(NetworkScorer):
             sample |= inputs.cloud_input(situation, PAPER_CLOUD_POINTS)
         else:
             sample |= inputs.outline_input(situation)
-        scores = self.run(sample, situation)["scores"][0].numpy()
+        scores = self.run(sample, int(situation.rng.integers(2**62)))["scores"][0].numpy()
         # Training never asks about a used direction, so its output means nothing.
-        scores = np.where(used, min(0.0, scores.min()), scores)[:, self._nearest]
+        scores = np.where(used, min(0.0, scores.min()), scores)[:, nearest]
         return scores if self.network.is_bayesian else scores[0]
 
 
 class BayesianPcNbv(FixedOutput):
     method = "bayesian-pc-nbv"
-    default_gate = "accuracy"
 
 
 class PcNbv(FixedOutput):

@@ -14,14 +14,18 @@ BRICK = 4  # voxels a side of the blocks that rays skip when clear
 MEETS_SURFACE, MEETS_HIDDEN, MEETS_REAR = range(3)
 
 
-class RearSide(Scorer):
+class RayCast(Scorer):
+    """A score made of counts of rays."""
+
+
+class RearSide(RayCast):
     """Rays that reach measured surface from its unknown side (Delmerico et al., 2018)."""
 
     def score(self, situation: Situation) -> FloatArray:
         return _count_rays(situation)[:, MEETS_REAR]
 
 
-class AreaFactor(Scorer):
+class AreaFactor(RayCast):
     """Best where a view is 20% measured surface and 80% frontier (Vasquez-Gomez et al., 2014)."""
 
     def score(self, situation: Situation) -> FloatArray:
@@ -42,9 +46,10 @@ def _count_rays(situation: Situation) -> FloatArray:
     """(N, 3): rays that first meet surface, first meet hidden space, and end on a rear side."""
     views, labels = situation.views, situation.belief.labels
     counts = np.zeros((len(views), 3))
-    eyes = (views.unit_positions[situation.open] + SIDE / 2) / VOXEL
-    rotations = np.ascontiguousarray(views.poses[situation.open, :3, :3])
-    field = np.array(situation.belief.field_of_view)
+    poses = situation.belief.upright_poses(views.poses[situation.open])
+    eyes = (poses[:, :3, 3] + SIDE / 2) / VOXEL
+    rotations = np.ascontiguousarray(poses[:, :3, :3])
+    field = np.array(views.sensor.field_of_view if views.sensor else situation.belief.field_of_view)
     size = GRID // BRICK
     rows = labels.view(np.uint32).reshape(size, BRICK, size, BRICK, size)  # four voxels a word
     filled = rows.max(axis=1).max(axis=2) > 0
