@@ -44,7 +44,7 @@ class StereoNoise:
         read = (exact.depth > self.near_m) & (exact.depth < self.far_m)
         read &= _incidence_cosines(inverse, exact.K) > np.cos(self.steepest_rad)
         read &= _seen_by_second_lens(inverse * np.float32(exact.K[0, 0] * self.baseline_m))
-        read[read] = ~self._is_dark(exact.world_points(read))
+        read[read] = ~self.is_dark(exact.world_points(read))
         depth = exact.depth.copy()
         string_phantoms(depth, self.phantom_share, rng)
         product = np.float32(self.focal * self.baseline_m)
@@ -57,7 +57,7 @@ class StereoNoise:
             exact, depth=depth, color=None if exact.color is None else levels[exact.color]
         )
 
-    def _is_dark(self, points: FloatArray) -> BoolArray:
+    def is_dark(self, points: FloatArray) -> BoolArray:
         """A smooth field fixed to the world, so that a patch drops out from every side."""
         rng = np.random.default_rng(self.seed)
         waves = rng.normal(size=(3, _PATCH_WAVES)) * np.pi / _PATCH_WAVELENGTH_M

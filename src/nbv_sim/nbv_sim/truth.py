@@ -17,9 +17,10 @@ COVER_RADIUS = 0.00707  # of the diagonal
 class Truth:
     """Points spread evenly over a mesh. One is covered when a measured point lies close to it."""
 
-    def __init__(self, mesh: Mesh, seed: int = 0) -> None:
+    def __init__(self, mesh: Mesh, seed: int = 0, radius: float | None = None) -> None:
         corners = mesh.vertices[mesh.faces]
         self.region = Region.around(corners.reshape(-1, 3))
+        self.radius = radius or COVER_RADIUS * self.region.diagonal  # metres
         sides = corners[:, 1:] - corners[:, :1]
         areas = np.linalg.norm(np.cross(sides[:, 0], sides[:, 1]), axis=1) / 2
         self.area = float(areas.sum())
@@ -34,7 +35,7 @@ class Truth:
         """Which truth points this frame covers."""
         image: DepthFrame = frame.as_depth()
         points = transform_points(invert_pose(image.T_world_camera), self.points)
-        return _near_a_reading(points, image.depth, image.K, COVER_RADIUS * self.region.diagonal)
+        return _near_a_reading(points, image.depth, image.K, self.radius)
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
