@@ -10,6 +10,8 @@ from nbv_planner.frames import DepthFrame
 from nbv_planner.geometry import invert_pose, transform_points
 from nbv_sim.mesh import Mesh
 
+_GREY = 180
+
 
 @dataclass(frozen=True)
 class DepthCamera:
@@ -29,10 +31,22 @@ class DepthCamera:
         vertices = transform_points(invert_pose(np.asarray(T_world_camera)), mesh.vertices)
         faces = np.ascontiguousarray(mesh.faces, dtype=np.int64)
         depth = np.full((self.height, self.width), np.inf, np.float32)
-        image = np.zeros((self.height, self.width, 3), np.uint8) if color else None
-        colors = mesh.colors if color else None
-        _cast_rays(vertices, faces, self.focal, depth, colors, image)
-        return DepthFrame(depth, self.K, T_world_camera, None if colors is None else image)
+        if not color or (mesh.colors is None and mesh.texture is None):
+            _cast_rays(vertices, faces, self.focal, depth, None, None, None)
+            return DepthFrame(depth, self.K, T_world_camera)
+        image = np.zeros((self.height, self.width, 3), np.uint8)
+        hits = np.full(depth.shape, -1, np.int32)
+        colors = np.full(vertices.shape, _GREY, np.uint8) if mesh.colors is None else mesh.colors
+        _cast_rays(vertices, faces, self.focal, depth, colors, image, hits)
+        frame = DepthFrame(depth, self.K, T_world_camera, image)
+        if mesh.texture is not None:
+            pixels = (hits >= 0) & (mesh.texture.image_of[hits] >= 0)
+            corners = vertices[faces[hits[pixels]]]
+            edges = np.cross(corners[:, [1, 2, 0]], corners[:, [2, 0, 1]])
+            shares = np.einsum("mcx,mx->mc", edges, frame.camera_points(pixels))
+            shares /= shares.sum(axis=1, keepdims=True)
+            image[pixels] = np.rint(mesh.texture.colors_at(hits[pixels], shares))
+        return frame
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
@@ -43,11 +57,13 @@ def _cast_rays(
     depth: FloatArray,
     colors: ByteArray | None,
     image: ByteArray | None,
+    hits: IntArray | None,
 ) -> None:
     """Test each triangle against the rays in its image box: with one eye, that needs no tree."""
     height, width = depth.shape
     cx, cy = (width - 1) / 2, (height - 1) / 2
-    for face in faces:
+    for index in range(len(faces)):
+        face = faces[index]
         a, b, c = _corner(vertices, face[0]), _corner(vertices, face[1]), _corner(vertices, face[2])
         if max(a[2], b[2], c[2]) <= 0:
             continue
@@ -82,7 +98,8 @@ def _cast_rays(
                 if not 0 < z < depth[row, column]:
                     continue
                 depth[row, column] = z
-                if colors is not None and image is not None:
+                if colors is not None and image is not None and hits is not None:
+                    hits[row, column] = index
                     for channel in range(3):
                         mixed = share_a * colors[face[0], channel]
                         mixed += share_b * colors[face[1], channel]

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from nbv_planner.errors import InputError
+from nbv_sim.mesh_texture import MeshTexture, join_textures
 
 MESH_SUFFIXES = (".ply", ".obj", ".stl", ".off", ".glb", ".dae")
 MAX_TRIANGLES = 20_000_000
@@ -23,6 +24,7 @@ class Mesh:
     colors: np.ndarray | None = None  # (V, 3) uint8
     # The turn and scale that were applied to the source file's coordinates.
     T_mesh_file: np.ndarray = field(default_factory=lambda: np.eye(4))
+    texture: MeshTexture | None = None  # shown in place of `colors`
 
     @property
     def bounds(self) -> np.ndarray:
@@ -61,7 +63,8 @@ def merge_meshes(parts: list[Mesh]) -> Mesh:
                 for part in parts
             ]
         )
-    return Mesh(np.concatenate([part.vertices for part in parts]), faces, colors)
+    texture = join_textures([p.texture for p in parts], [len(p.faces) for p in parts])
+    return Mesh(np.concatenate([part.vertices for part in parts]), faces, colors, texture=texture)
 
 
 def load_mesh(path: str | Path, up: str | None = None, units: str | None = None) -> Mesh:
@@ -79,6 +82,7 @@ def load_mesh(path: str | Path, up: str | None = None, units: str | None = None)
         raise InputError(f"{path} does not exist")
     content = read_mesh_file(path, MAX_TRIANGLES)
     mesh = _checked(path, content.vertices, content.faces, content.colors)
+    mesh = replace(mesh, texture=content.texture)
     return mesh.transformed(to_z_up_metres(up or content.up, units or content.metres_per_unit))
 
 

@@ -14,6 +14,7 @@ import numpy as np
 import trimesh
 
 from nbv_planner.errors import InputError
+from nbv_sim.mesh_texture import MeshTexture, join_textures, texture_of
 from nbv_sim.polygons import obj_with_triangles, split_polygons
 
 _HEADER_BYTES = 1 << 16
@@ -29,6 +30,7 @@ class MeshFile:
     colors: np.ndarray | None
     up: str
     metres_per_unit: float
+    texture: MeshTexture | None = None
 
 
 def read_mesh_file(path: Path, max_triangles: int) -> MeshFile:
@@ -42,7 +44,8 @@ def read_mesh_file(path: Path, max_triangles: int) -> MeshFile:
             if isinstance(scene.geometry[name], trimesh.Trimesh) and len(scene.geometry[name].faces)
         ]
         _refuse_past(max_triangles, sum(len(part.faces) for _, part in parts), path)
-        return MeshFile(*_flattened(parts), *_stated_convention(path, kind))
+        texture = join_textures([texture_of(p) for _, p in parts], [len(p.faces) for _, p in parts])
+        return MeshFile(*_flattened(parts), *_stated_convention(path, kind), texture)
     except InputError:
         raise
     except Exception as error:  # trimesh's parsers raise whatever the damage happens to cause

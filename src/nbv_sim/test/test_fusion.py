@@ -3,13 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import trimesh
-from staged_scenes import FROM_ABOVE, ball, frames_of, region_of, standing_on
+from staged_scenes import FROM_ABOVE, ball, frames_of, region_of
 
 import nbv_planner as nbv
 from nbv_planner.fusion.model import reconstruct
-from nbv_planner.fusion.watertight import watertight
 from nbv_sim.accuracy import TrueSurface
 from nbv_sim.mesh import Mesh
+from nbv_sim.noise import pose_error
 from nbv_sim.objects import build_object
 from nbv_sim.objects.shapes import box
 from nbv_sim.truth import Truth
@@ -21,6 +21,12 @@ def as_trimesh(surface):
     return trimesh.Trimesh(surface.vertices, surface.faces)
 
 
+def known(frames, region, support=None):
+    """The estimate of frames whose poses are exact, and whose every reading is of the object."""
+    seen = [Observation(f, f.measured * np.uint8(Label.OBJECT), f.T_world_camera) for f in frames]
+    return Estimate([Placement(seen, support)], region)
+
+
 @pytest.mark.parametrize("center", [(0, 0, 0), (5.6e6, 4e5, 100)])
 def test_a_ball_comes_out_round_and_facing_outwards_anywhere(center):
     mesh = ball().fitted(ball().diagonal, center)
@@ -29,8 +35,8 @@ def test_a_ball_comes_out_round_and_facing_outwards_anywhere(center):
         assert np.abs(np.linalg.norm(points - center, axis=1) - RADIUS).mean() < tolerance
     outward = np.sum(model.cloud.normals * (model.cloud.points - center), axis=1) / RADIUS
     assert np.median(outward) > 0.99
-    local = model.surface._replace(vertices=model.surface.vertices - center)
-    assert as_trimesh(local).volume == pytest.approx(4 / 3 * np.pi * RADIUS**3, rel=0.05)
+    local = model.closed._replace(vertices=model.closed.vertices - center)
+    assert as_trimesh(local).volume == pytest.approx(4 / 3 * np.pi * RADIUS**3, rel=0.01)
 
 
 def test_leaves_seen_from_both_sides_are_kept_whole_and_thin():
@@ -47,9 +53,9 @@ def test_colour_lands_where_it_was_seen_and_is_optional():
     painted = replace(mesh, colors=np.where(mesh.vertices > 0, 220, 20).astype(np.uint8))
     frames = frames_of(painted, region_of(mesh), (9, 13))
     model = reconstruct(frames, region_of(mesh))
-    for points, _, colors, _ in (model.cloud, model.surface):
+    for points, _, colors, *_ in (model.cloud, model.surface):
         clear = np.abs(points) > 0.02
-        np.testing.assert_array_equal(colors[clear], np.where(points > 0, 220, 20)[clear])
+        np.testing.assert_allclose(colors[clear], np.where(points > 0, 220, 20)[clear], atol=8)
     plain = reconstruct([replace(frame, color=None) for frame in frames], region_of(mesh))
     assert plain.cloud.colors is None and plain.surface.colors is None
     np.testing.assert_array_equal(plain.surface.vertices, model.surface.vertices)
@@ -63,16 +69,49 @@ def test_clouds_give_the_model_that_depth_images_do():
     assert areas[1] == pytest.approx(areas[0], rel=0.03)
 
 
-def test_watertight_closes_the_unseen_underside_at_the_support():
-    cube = box((0, 0, 0.1), (0.2, 0.2, 0.2), (9, 9, 9))
-    frames = frames_of(standing_on("table", cube), region_of(cube), FROM_ABOVE, distance=0.5)
-    model = reconstruct(frames, region_of(cube))
-    closed = as_trimesh(watertight(model))
-    assert closed.is_watertight and not as_trimesh(model.surface).is_watertight
-    assert closed.volume == pytest.approx(0.2**3, rel=0.1)
+def test_a_box_on_a_tilted_table_is_closed_on_it_and_measured_upright():
+    brick = box((0, 0, 0.05), (0.2, 0.14, 0.1), (9, 9, 9))
+    T = pose_error(np.random.default_rng(0), 2.0, 1.0)
+    frames = []
+    for frame in frames_of(brick, region_of(brick), FROM_ABOVE, distance=0.4):
+        frame.depth[frame.measured] += np.where(frame.world_points()[:, 2] < 0.004, np.nan, 0)
+        frames.append(replace(frame, T_world_camera=T @ frame.T_world_camera))
+    support = Plane(T[:3, 2], T[:3, 2] @ T[:3, 3])
+    model = fuse(known(frames, region_of(brick.transformed(T)), support))
+    closed, size = as_trimesh(model.closed), measure_model(model)
+    assert closed.is_watertight and closed.body_count == 1
+    assert not as_trimesh(model.surface).is_watertight
+    assert size[:3] == pytest.approx((0.2, 0.14, 0.1), abs=0.0015)
+    assert size.volume == pytest.approx(closed.volume) == pytest.approx(0.0028, rel=0.01)
+    assert size.measured_share == pytest.approx((0.028 + 0.68 * 0.096) / 0.124, abs=0.03)
+    heights = transform_points(np.linalg.inv(T), model.closed.vertices)[:, 2]
+    assert (model.closed.confidence[heights < 0.001] == 0).all()
+    assert np.mean(model.closed.confidence[heights > 0.008] > 0) > 0.99
 
 
-def test_watertight_closes_even_one_view_of_a_plant():
+def test_even_one_view_of_a_plant_is_closed():
     mesh = build_object("plant")
     model = reconstruct(frames_of(mesh, region_of(mesh), (9,)), region_of(mesh))
-    assert as_trimesh(watertight(model)).is_watertight
+    assert as_trimesh(model.closed).is_watertight
+
+
+def test_a_frame_that_is_off_has_the_largest_residual():
+    frames = frames_of(ball(), region_of(ball()))
+    frames[3] = replace(frames[3], depth=frames[3].depth + 0.002)
+    residuals = fuse(known(frames, region_of(ball()))).residuals
+    assert np.argmax(residuals) == 3 and 0.0005 < residuals[3] < 0.002
+
+
+def test_the_voxel_follows_the_pixels_unless_it_is_given_and_triangles_keep_to_a_budget():
+    near, far = (
+        known(frames_of(ball(), region_of(ball()), distance=distance), region_of(ball()))
+        for distance in (0.6, 1.1)
+    )
+    assert fuse(far).voxel == pytest.approx(1.0 / 238, rel=0.1)
+    model = fuse(near, voxel=0.005, triangles=1500)
+    closed = as_trimesh(model.closed)
+    assert model.voxel == 0.005 and 1400 < len(closed.faces) <= 1500 >= len(model.surface.faces)
+    assert closed.is_watertight
+    assert closed.volume == pytest.approx(4 / 3 * np.pi * RADIUS**3, rel=0.015)
+    with pytest.raises(nbv.InputError, match="choose from"):
+        fuse(near, voxel=1e-5)

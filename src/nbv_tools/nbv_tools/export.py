@@ -10,8 +10,11 @@ from nbv_planner.common.conventions import to_z_up_metres
 from nbv_planner.common.files import atomic_path
 from nbv_planner.fusion.cloud import Cloud
 from nbv_planner.fusion.surface import Surface
+from nbv_planner.fusion.texture import Textured
 from nbv_planner.geometry import transform_points, unit_vectors
+from nbv_tools.export_textured import write_glb, write_obj
 
+TEXTURED_FORMATS = ("glb", "obj")
 _LARGEST_ROUNDING = 5e-5  # of the model's size: about a hundredth of a voxel
 
 
@@ -21,7 +24,11 @@ def write_cloud(path: Path, cloud: Cloud, T_file_world: FloatArray) -> None:
 
 
 def write_mesh(
-    path: Path, surface: Surface, T_file_world: FloatArray, note: str = ""
+    path: Path,
+    surface: Surface,
+    T_file_world: FloatArray,
+    note: str = "",
+    textured: Textured | None = None,
 ) -> FloatArray:
     """The format is the suffix's. GLB is always Y up and in metres, as glTF requires.
 
@@ -31,26 +38,27 @@ def write_mesh(
     if path.suffix == ".glb":
         T_file_world = np.linalg.inv(to_z_up_metres("y", "m"))
     vertices = transform_points(T_file_world, surface.vertices)
+    offset = single_precision_offset(vertices) if path.suffix in (".stl", ".glb") else np.zeros(3)
+    surface = surface._replace(vertices=vertices - offset)
     if path.suffix == ".ply":
-        _write_ply(path, vertices, surface.colors, faces=surface.faces, note=note)
-        return np.zeros(3)
+        _write_ply(path, vertices, surface.colors, None, surface.confidence, surface.faces, note)
+    elif path.suffix == ".glb":
+        write_glb(path, surface, textured, offset)
+    elif path.suffix == ".obj":
+        write_obj(path, surface, textured, note)
+    else:
+        _write_stl(path, surface, offset)
+    return offset
+
+
+def _write_stl(path: Path, surface: Surface, offset: FloatArray) -> None:
     import trimesh
 
-    offset = np.zeros(3) if path.suffix == ".obj" else single_precision_offset(vertices)
-    mesh = trimesh.Trimesh(
-        vertices - offset, surface.faces, vertex_colors=surface.colors, process=False
-    )
     with atomic_path(path) as draft, draft.open("wb") as file:
-        if path.suffix == ".glb":
-            scene = trimesh.Scene()
-            scene.add_geometry(mesh, transform=trimesh.transformations.translation_matrix(offset))
-            scene.export(file, file_type="glb")
-        else:
-            mesh.export(file, file_type=path.suffix[1:])
-        if path.suffix == ".stl" and offset.any():
+        trimesh.Trimesh(surface.vertices, surface.faces, process=False).export(file, "stl")
+        if offset.any():
             file.seek(0)
             file.write("offset {:.15g} {:.15g} {:.15g}".format(*offset).encode().ljust(80))
-    return offset
 
 
 def single_precision_offset(vertices: FloatArray) -> FloatArray:
@@ -66,6 +74,7 @@ def _write_ply(
     points: FloatArray,
     colors: ByteArray | None,
     normals: FloatArray | None = None,
+    confidence: FloatArray | None = None,
     faces: IntArray | None = None,
     note: str = "",
 ) -> None:
@@ -74,12 +83,13 @@ def _write_ply(
         (points, "x y z", "double", "<f8"),
         (normals, "nx ny nz", "float", "<f4"),
         (colors, "red green blue", "uchar", "u1"),
+        (confidence, "confidence", "float", "<f4"),
     ]
     groups = [group for group in groups if group[0] is not None]
     columns = [(name, kind, code) for _, names, kind, code in groups for name in names.split()]
     header = ["ply", "format binary_little_endian 1.0", f"comment made by nbv. {note}".strip()]
     header += [f"element vertex {len(points)}", *(f"property {k} {n}" for n, k, _ in columns)]
-    values = np.hstack([np.asarray(group[0]) for group in groups])
+    values = np.column_stack([np.asarray(group[0]) for group in groups])
     tables = [unstructured_to_structured(values, np.dtype([(n, c) for n, _, c in columns]))]
     if faces is not None:
         header += [f"element face {len(faces)}", "property list uchar int vertex_indices"]

@@ -5,90 +5,89 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbv_planner.common.arrays import BoolArray, ByteArray, FloatArray, IntArray
-from nbv_planner.geometry import invert_pose, transform_points, unit_vectors
+from nbv_planner.common.arrays import ByteArray, FloatArray, IntArray
+from nbv_planner.fusion.cells import Cells
+from nbv_planner.fusion.free_space import times_seen_through
+from nbv_planner.fusion.grid import Grid
+from nbv_planner.geometry import transform_points, unit_vectors
 from nbv_planner.perception.estimate import Observation
-from nbv_planner.perception.locating import clusters
-from nbv_planner.perception.matching import SPIRAL, free_space_offsets
-from nbv_planner.perception.surfels import world_surfels
-from nbv_planner.region import Region
+from nbv_planner.perception.surfels import camera_normals
 
-UNKNOWN_COLOR = 180
-_SEEN_THROUGH = 0.01  # of the diagonal: how deep inside another frame's free space a ghost lies
-_MOST_WITNESSES = 12
-_MERGE_EVERY = 1_000_000  # points; memory is then bounded by the surface, not by the frames
-_CLUSTER_CELL = 0.02
+# In voxels.
+LONGEST_REACH = 5.0  # how far apart two frames may put one surface
+_SHORTEST_REACH = 1.5
+_GHOST_MARGIN = 2.5  # how deep inside another frame's free space a false reading lies
+_LONELY = 0.3  # cells to a unit of area: one with hardly a neighbour is a stray reading
+_LEAST_WEIGHT = 0.15  # of a reading at a slant, or without a normal
 
 
 class Cloud(NamedTuple):
     points: FloatArray  # (M, 3)
-    normals: FloatArray  # (M, 3) unit, towards the camera that first saw the point
+    normals: FloatArray  # (M, 3) unit, outwards
     colors: ByteArray | None  # (M, 3)
-    first_view: IntArray  # (M,) the index of that frame
+    first_view: IntArray  # (M,) the index of the frame that first saw each point
 
 
-class _Cells(NamedTuple):
-    keys: IntArray
-    sums: FloatArray  # x, y, z and their count; r, g, b and their count; frames that saw it
-    normals: FloatArray
-    first_view: IntArray
+class Readings(NamedTuple):
+    """Every frame's readings as one thin layer of cells."""
+
+    cells: Cells
+    spread: FloatArray  # for each cell, in voxels: how widely the readings there were scattered
 
 
-def fuse_cloud(observations: Sequence[Observation], region: Region, spacing: float) -> Cloud:
-    """The mean reading in each cell, less those that other frames contradict."""
-    pending: list[_Cells] = []
-    for index, observation in enumerate(observations):
-        pending.append(_cells_of(observation, index, region, spacing))
-        last = index == len(observations) - 1
-        if last or sum(len(cells.keys) for cells in pending[1:]) > _MERGE_EVERY:
-            pending = [_merged(_Cells(*map(np.concatenate, zip(*pending, strict=True))))]
-    _, sums, normals, first_view = pending[0]
-    points = sums[:, :3] / sums[:, 3:4]
-    kept = times_seen_through(points, observations, _SEEN_THROUGH * region.diagonal) <= sums[:, 8]
-    if kept.any():
-        kept[kept] = _attached(region.to_unit(points[kept]))
-    colors = None
-    if sums[:, 7].any():
-        mean = np.rint(sums[:, 4:7] / np.maximum(sums[:, 7:8], 1))
-        colors = np.where(sums[:, 7:8] > 0, mean, UNKNOWN_COLOR).astype(np.uint8)[kept]
-    return Cloud(points[kept], normals[kept], colors, first_view[kept])
+def fuse_readings(observations: dict[int, Observation], grid: Grid) -> Readings:
+    """Average the readings, draw them onto one surface, and drop those that others saw through.
+
+    The keys are the frames' indices.
+    """
+    scatter = Cells(grid.shape)
+    for index, seen in observations.items():
+        at, normals, weights = weighted_readings(seen, grid)
+        scatter.add(at, normals, weights, np.full(len(at), index))
+    # Neighbours in memory are then neighbours in space, which makes every search faster.
+    order = np.argsort(np.ravel_multi_index(tuple(scatter.at.T.astype(np.intp)), grid.shape))
+    at, normals = scatter.at[order], scatter.normals[order]
+    spread = np.median(scatter.fit(at[::50], normals[::50], LONGEST_REACH).spread)
+    reach = float(np.clip(6 * spread, _SHORTEST_REACH, LONGEST_REACH))
+    fit = scatter.fit(at, normals, reach)
+    at = at + np.clip(fit.height, -reach, reach)[:, None] * normals
+    against = times_seen_through(at, grid, list(observations.values()), _GHOST_MARGIN)
+    kept = (against <= fit.support + 1) & (fit.crowding > _LONELY)
+    cells, which = Cells(grid.shape), order[kept]
+    into = cells.add(at[kept], fit.normals[kept], scatter.weights[which], scatter.first_view[which])
+    return Readings(cells, np.bincount(into, fit.spread[kept]) / np.bincount(into))
 
 
-def _cells_of(observation: Observation, index: int, region: Region, spacing: float) -> _Cells:
-    frame, on_object = observation.frame, observation.on_object
-    points, normals = world_surfels(frame, on_object)
-    unknown = ~normals.any(axis=1)
-    normals[unknown] = unit_vectors(frame.T_world_camera[:3, 3] - points[unknown])
-    side = int(2 * region.diagonal / spacing) + 2
-    cell = ((points - region.center + region.diagonal) / spacing).astype(np.int64)
-    sums = np.zeros((len(points), 9))
-    sums[:, :3], sums[:, 3] = points, 1
-    if frame.color is not None:
-        sums[:, 4:7], sums[:, 7] = frame.colors_at(on_object), 1
-    keys = (cell[:, 0] * side + cell[:, 1]) * side + cell[:, 2]
-    cells = _merged(_Cells(keys, sums, normals, np.full(len(points), index)))
-    cells.sums[:, 8] = 1
-    return cells
+def weighted_readings(
+    seen: Observation, grid: Grid, stride: int = 1
+) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Positions in voxels, normals and weights, for the object's pixels in every `stride`-th row.
+
+    One frame that faces a surface from the usual distance gives it a weight of one to a voxel.
+    """
+    frame, pixels = seen.frame, seen.on_object
+    pixels[np.arange(len(pixels)) % stride > 0] = False
+    points, normals = frame.camera_points(pixels), camera_normals(frame, pixels)
+    to_camera = -unit_vectors(points)
+    facing = np.einsum("ij,ij->i", normals, to_camera)
+    normals[facing == 0] = to_camera[facing == 0]
+    nearness = grid.pixel * frame.K[0, 0] / points[:, 2]
+    weights = np.maximum(facing, _LEAST_WEIGHT) * (nearness * grid.pixel / grid.voxel) ** 2
+    at = grid.to_voxels(transform_points(frame.T_world_camera, points))
+    return at, normals @ frame.T_world_camera[:3, :3].T, weights
 
 
-def _merged(cells: _Cells) -> _Cells:
-    keys, first, group = np.unique(cells.keys, return_index=True, return_inverse=True)
-    sums = np.column_stack([np.bincount(group, column) for column in cells.sums.T])
-    return _Cells(keys, sums.astype(float), cells.normals[first], cells.first_view[first])
-
-
-def times_seen_through(
-    points: FloatArray, observations: Sequence[Observation], margin: float
-) -> IntArray:
-    """For each point, how many frames saw empty space for `margin` all round it."""
-    count = np.zeros(len(points), int)
-    for frame in (seen.frame for seen in observations[:: -(-len(observations) // _MOST_WITNESSES)]):
-        local = transform_points(invert_pose(frame.T_world_camera), points)
-        count += free_space_offsets(local, frame.depth, frame.K, margin, SPIRAL)[:, 3] >= margin
-    return count
-
-
-def _attached(unit_points: FloatArray) -> BoolArray:
-    """False for clusters that lie wholly outside the region, such as the robot's own gripper."""
-    labels = clusters(unit_points, _CLUSTER_CELL)
-    return (np.bincount(labels, np.linalg.norm(unit_points, axis=1) <= 0.5) > 0)[labels]
+def frame_residuals(
+    observations: Sequence[Observation], readings: Readings, grid: Grid
+) -> list[float | None]:
+    """Metres: the RMS distance of each frame's readings from the fused surface, if it has any."""
+    residuals: list[float | None] = []
+    for seen in observations:
+        heights: FloatArray = np.zeros(0)
+        if seen.left_out is None:
+            stride = 1 + int(np.count_nonzero(seen.on_object)) // 1500
+            at, normals, _ = weighted_readings(seen, grid, stride)
+            fit = readings.cells.fit(at, normals, LONGEST_REACH)
+            heights = fit.height[fit.support > 0]
+        residuals.append(grid.voxel * float(np.sqrt(np.mean(heights**2))) if len(heights) else None)
+    return residuals

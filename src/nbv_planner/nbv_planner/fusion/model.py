@@ -1,31 +1,48 @@
-"""Frames in, model out: locate, clean, register, fuse."""
+"""Frames in, model out: track, fuse, close, paint."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from nbv_planner.common.arrays import FloatArray
+from nbv_planner.common.arrays import FloatArray, IntArray
 from nbv_planner.errors import InputError
-from nbv_planner.frames import DepthFrame, Frame
-from nbv_planner.fusion.cloud import Cloud, fuse_cloud
+from nbv_planner.frames import Frame
+from nbv_planner.fusion.cloud import Cloud, frame_residuals, fuse_readings
+from nbv_planner.fusion.grid import grid_for
+from nbv_planner.fusion.meshing import closed_surface, nearest_vertices, simplified
+from nbv_planner.fusion.painting import Paint, paint
+from nbv_planner.fusion.solid import solid_of
 from nbv_planner.fusion.surface import Surface
-from nbv_planner.fusion.tsdf import fuse_surface
 from nbv_planner.perception.checks import describe_miss
 from nbv_planner.perception.estimate import Estimate, Observation
 from nbv_planner.perception.tracker import track
 from nbv_planner.region import Region
 
-VOXELS_ACROSS = 256
-_CLOUD_SPACING = 0.8  # voxels
+FEWEST_TRIANGLES = 100
+_FEWEST_POINTS = 10
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
     estimate: Estimate
     cloud: Cloud
-    surface: Surface
+    whole: Surface  # closed, and at full resolution whatever the triangle budget
     voxel: float
+    residuals: list[float | None]  # metres: each frame's RMS distance from the surface
+    paint: Paint | None  # of `whole`
+    triangles: int | None = None  # the most that `surface` and `closed` may have
+
+    @cached_property
+    def surface(self) -> Surface:
+        """The mesh of what was measured. It has holes where nothing was."""
+        return simplified(self.whole.with_faces(~self.whole.guessed), self.triangles)
+
+    @cached_property
+    def closed(self) -> Surface:
+        """The watertight mesh. Its confidence is zero where it spans a hole."""
+        return simplified(self.whole, self.triangles)
 
     @property
     def region(self) -> Region:
@@ -41,6 +58,15 @@ class Model:
         """The refined T_world_camera of each frame."""
         return [observation.frame.T_world_camera for observation in self.estimate.observations]
 
+    def vertices_of(self, surface: Surface) -> IntArray | None:
+        """The index in `whole` of each vertex of `surface` or `closed`; None if simplified."""
+        if surface is self.whole:
+            return np.arange(len(surface.vertices))
+        measured = self.whole.faces[~self.whole.guessed]
+        if surface is self.surface and len(measured) == len(surface.faces):
+            return np.flatnonzero(np.bincount(measured.ravel()))
+        return None
+
 
 def reconstruct(
     frames: Sequence[Frame],
@@ -48,26 +74,46 @@ def reconstruct(
     *,
     support_z: float | None = None,
     refine_poses: bool = True,
+    voxel: float | None = None,
+    triangles: int | None = None,
 ) -> Model:
     """The model of the object in `region`, or else of whatever the cameras aim at."""
-    return fuse(track(frames, region, support_z=support_z, refine_poses=refine_poses))
+    estimate = track(frames, region, support_z=support_z, refine_poses=refine_poses)
+    return fuse(estimate, voxel, triangles)
 
 
-def fuse(estimate: Estimate) -> Model:
-    """The cloud and the mesh of the pixels that the estimate calls the object."""
-    observations, found = estimate.placed, estimate.region
-    images = [observation.frame for observation in observations]
-    voxel = max(found.diagonal / VOXELS_ACROSS, _pixel_size(images, found))
-    cloud = fuse_cloud(observations, found, _CLOUD_SPACING * voxel)
-    if len(cloud.points) == 0:
-        raise InputError(describe_miss(images, found))
-    surface = fuse_surface(observations, found, voxel, cloud)
-    if len(surface.faces) == 0:
-        raise InputError(f"only {len(cloud.points)} points land in the region: too few for a mesh")
-    return Model(estimate, cloud, surface, voxel)
+def fuse(estimate: Estimate, voxel: float | None = None, triangles: int | None = None) -> Model:
+    """The model of the pixels that the estimate calls the object.
 
-
-def _pixel_size(images: Sequence[DepthFrame], region: Region) -> float:
-    """How wide a pixel is at the region; finer voxels would only add holes."""
-    sizes = [np.linalg.norm(f.T_world_camera[:3, 3] - region.center) / f.K[0, 0] for f in images]
-    return min(float(np.median(sizes)), region.diagonal / 16)
+    `voxel` is in metres, and follows the data by default. `triangles` limits each mesh.
+    """
+    if triangles is not None and triangles < FEWEST_TRIANGLES:
+        raise InputError(f"a mesh needs at least {FEWEST_TRIANGLES} triangles, not {triangles}")
+    every = estimate.observations
+    placed = [seen for seen in every if seen.left_out is None]
+    showing = {i: s for i, s in enumerate(every) if s.left_out is None and s.on_object.any()}
+    if not showing:
+        raise InputError(describe_miss([seen.frame for seen in placed], estimate.region))
+    grid = grid_for(list(showing.values()), voxel)
+    readings = fuse_readings(showing, grid)
+    cells = readings.cells
+    # Once the object has been turned over, its underside is measured and needs no support.
+    support = estimate.placements[0].support if len(estimate.placements) == 1 else None
+    too_few = InputError(f"only {len(cells.at)} points land on the object: too few for a mesh")
+    if len(cells.at) < _FEWEST_POINTS:
+        raise too_few
+    solid = solid_of(cells, grid, placed, support)
+    if solid.field.max() <= 0:
+        raise too_few
+    whole = closed_surface(solid, readings, grid)
+    del solid
+    if whole.guessed.all():
+        raise too_few
+    cloud = Cloud(grid.to_world(cells.at), cells.normals.astype(float), None, cells.first_view)
+    painted = paint(whole, list(showing.values()), grid.voxel)
+    if painted is not None:
+        whole = whole._replace(colors=painted.colors)
+        nearest = nearest_vertices(whole, cloud.points, cloud.normals)
+        cloud = cloud._replace(colors=painted.colors[nearest])
+    residuals = frame_residuals(every, readings, grid)
+    return Model(estimate, cloud, whole, grid.voxel, residuals, painted, triangles)

@@ -6,10 +6,7 @@ import numpy as np
 from scipy.sparse import csgraph, csr_array
 
 from nbv_planner.common.arrays import BoolArray, ByteArray, FloatArray, IntArray
-from nbv_planner.fusion.cloud import Cloud
-
-_CRUMB_FACES = 40
-_SMOOTHING_PASSES = 3
+from nbv_planner.geometry import unit_vectors
 
 
 class Surface(NamedTuple):
@@ -17,43 +14,54 @@ class Surface(NamedTuple):
     faces: IntArray  # (F, 3), anticlockwise from outside
     colors: ByteArray | None  # (V, 3)
     first_view: IntArray  # (V,) the index of the frame that first saw each vertex
+    confidence: FloatArray | None = None  # (V,) up to one; zero where the surface is a guess
 
-    @classmethod
-    def on_cloud(
-        cls, vertices: FloatArray, faces: IntArray, cloud: Cloud, nearest: IntArray
-    ) -> "Surface":
-        """A surface whose vertices take colour and first view from those points of the cloud."""
-        colors = None if cloud.colors is None else cloud.colors[nearest]
-        return cls(vertices, faces, colors, cloud.first_view[nearest])
+    @property
+    def guessed(self) -> BoolArray:
+        """For each face, whether it spans a place that no frame measured."""
+        if self.confidence is None:
+            return np.zeros(len(self.faces), bool)
+        return (self.confidence == 0)[self.faces].any(axis=1)
 
     def with_faces(self, kept: BoolArray) -> "Surface":
         """Only those faces, and the vertices that they use."""
         used = np.zeros(len(self.vertices), bool)
         used[self.faces[kept]] = True
-        colors = None if self.colors is None else self.colors[used]
-        faces = (np.cumsum(used) - 1)[self.faces[kept]]
-        return Surface(self.vertices[used], faces, colors, self.first_view[used])
+        return self.remeshed(self.vertices[used], (np.cumsum(used) - 1)[self.faces[kept]], used)
 
-    def without_crumbs(self) -> "Surface":
-        """Without the loose pieces that are only a few voxels large, unless all are."""
-        if len(self.faces) == 0:
-            return self
-        _, labels = csgraph.connected_components(_edges(len(self.vertices), self.faces))
-        pieces = labels[self.faces[:, 0]]
-        sizes = np.bincount(pieces)
-        return self.with_faces(sizes[pieces] >= min(_CRUMB_FACES, sizes.max()))
+    def remeshed(
+        self, vertices: FloatArray, faces: IntArray, sources: IntArray | BoolArray
+    ) -> "Surface":
+        """Another mesh, whose vertices take their values from those vertices of this one."""
+        colors = None if self.colors is None else self.colors[sources]
+        confidence = None if self.confidence is None else self.confidence[sources]
+        return Surface(vertices, faces, colors, self.first_view[sources], confidence)
 
 
-def smoothed(vertices: FloatArray, faces: IntArray) -> FloatArray:
-    """Vertices drawn towards their neighbours, which takes out the voxels' steps."""
-    edges = _edges(len(vertices), faces)
-    degrees = edges.sum(axis=1)[:, None]
-    for _ in range(_SMOOTHING_PASSES):
-        vertices = vertices + 0.6 * (edges @ vertices - degrees * vertices) / np.maximum(degrees, 1)
-    return vertices
+def area_vectors(vertices: FloatArray, faces: IntArray) -> FloatArray:
+    """(F, 3) each face's normal, as long as its area."""
+    a, b, c = (vertices.take(corner, axis=0) for corner in faces.T)
+    return np.cross(b - a, c - a) / 2
 
 
-def _edges(vertex_count: int, faces: IntArray) -> csr_array:
-    ends = faces.ravel(), np.roll(faces, 1, axis=1).ravel()
-    one_way = csr_array((np.ones(faces.size), ends), shape=(vertex_count, vertex_count))
-    return one_way + one_way.T
+def vertex_normals(vertices: FloatArray, faces: IntArray) -> FloatArray:
+    starts = np.arange(0, faces.size + 1, 3)
+    corners = csr_array(
+        (np.ones(faces.size, "f4"), faces.ravel(), starts), (len(faces), len(vertices))
+    )
+    normals = unit_vectors(corners.T @ area_vectors(vertices, faces))
+    normals[np.einsum("ij,ij->i", normals, normals) < 0.5] = 0, 0, 1  # among faces with no area
+    return normals
+
+
+def neighbour_means(vertex_count: int, faces: IntArray) -> csr_array:
+    """The matrix that takes values at a closed mesh's vertices to the mean of each one's ring."""
+    starts, ends = faces.ravel(), faces[:, [1, 2, 0]].ravel()
+    shares = (1 / np.bincount(starts, minlength=vertex_count).clip(1)).astype(np.float32)[starts]
+    return csr_array((shares, (starts, ends)), shape=(vertex_count, vertex_count))
+
+
+def pieces(links: csr_array, among: BoolArray | None = None) -> IntArray:
+    """For each vertex, or each of those `among`, the number of its connected piece."""
+    links = links if among is None else links[among][:, among]
+    return csgraph.connected_components(links, directed=False)[1]

@@ -19,6 +19,12 @@ def fuse(
     ] = False,
     export: shared.Export = None,
     watertight: shared.Watertight = False,
+    voxel: shared.Voxel = None,
+    triangles: shared.Triangles = None,
+    reference: Annotated[
+        Path | None, typer.Option(metavar="MESH", help="Measure the model against this mesh.")
+    ] = None,
+    reference_units: shared.Units = None,
     intrinsics: shared.Intrinsics = None,
     depth_unit: shared.DepthUnit = None,
     poses: shared.Poses = None,
@@ -46,6 +52,10 @@ def fuse(
         rig=RECORDING_RIG,
         export=[kind.value for kind in export or ()],
         watertight=watertight,
+        voxel=voxel,
+        triangles=triangles,
+        reference=str(reference.absolute()) if reference else None,
+        reference_units=reference_units and reference_units.value,
     )
     folder = fuse_job.output_folder(out, settings, overwrite)
     options = ReadOptions(

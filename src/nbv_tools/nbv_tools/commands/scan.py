@@ -41,6 +41,8 @@ def scan(
     units: shared.Units = None,
     export: shared.Export = None,
     watertight: shared.Watertight = False,
+    voxel: shared.Voxel = None,
+    triangles: shared.Triangles = None,
     resume: Annotated[
         bool, typer.Option("--resume", help="Carry on the scan in DIR, with its own settings.")
     ] = False,
@@ -73,6 +75,8 @@ def scan(
         units=units,
         export=export or None,
         watertight=watertight or None,
+        voxel=voxel,
+        triangles=triangles,
     )
     job = ScanJob(out, resume=resume, overwrite=overwrite)
     settings = embedded.settings_for(job, asked)

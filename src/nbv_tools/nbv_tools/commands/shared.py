@@ -25,6 +25,11 @@ Export = Annotated[
 Watertight = Annotated[
     bool, typer.Option("--watertight", help="Also write a closed mesh, guessing what was unseen.")
 ]
+Voxel = Annotated[
+    float | None,
+    typer.Option(min=1e-6, metavar="M", help="The model's finest detail; by default, the data's."),
+]
+Triangles = Annotated[int | None, typer.Option(min=100, help="The most that a mesh may have.")]
 Up = Annotated[Axis | None, typer.Option(case_sensitive=False, help="The file's up axis.")]
 Units = Annotated[Unit | None, typer.Option(case_sensitive=False, help="The file's unit.")]
 

@@ -33,6 +33,8 @@ def mesh_names(stem: str, settings: OutputSettings) -> list[str]:
 def output_names(settings: OutputSettings) -> list[str]:
     stems = [MESH_STEM, WATERTIGHT_STEM] if settings.watertight else [MESH_STEM]
     meshes = [name for stem in stems for name in mesh_names(stem, settings)]
+    if "obj" in settings.export:
+        meshes += [f"{stem}.{kind}" for stem in stems for kind in ("mtl", "png")]
     return [CLOUD_FILE, *meshes, REPORT_FILE, SCAN_FILE]
 
 

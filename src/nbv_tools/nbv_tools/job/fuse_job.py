@@ -7,6 +7,7 @@ from nbv_planner.errors import InputError
 from nbv_planner.recording import CAMERAS_FILE, ReadOptions, read_recording
 from nbv_planner.region import Region
 from nbv_tools.job import failures
+from nbv_tools.job.accuracy import load_reference
 from nbv_tools.job.folder import Folder, output_names
 from nbv_tools.job.log import SCAN_FILE, ScanLog
 from nbv_tools.job.manifest import Manifest
@@ -46,6 +47,7 @@ def read_source(path: Path, options: ReadOptions) -> Source:
 
 
 def fuse_into(folder: Folder, sources: Sequence[Source], settings: ScanSettings) -> ScanLog:
+    load_reference(settings)  # so that a bad one is refused before the work
     model = build_model(sources, settings)
     if reason := failures.nothing_seen(model):
         raise InputError(reason)

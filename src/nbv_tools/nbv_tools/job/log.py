@@ -29,6 +29,7 @@ class PoseEntry(Section):
     reported: Pose
     refined: Pose
     misfit_m: float | None = None  # the typical distance from the other frames' surface
+    residual_m: float | None = None  # RMS, from its readings to the fused surface
     left_out: str | None = None  # why the frame is not in the model
 
 
@@ -44,6 +45,31 @@ class PlacementEntry(Section):
     notes: list[str] = Field(default_factory=list)  # what was taken as the support, or cut
 
 
+class MeasurementsEntry(Section):
+    """Of the closed mesh, whether or not it was written, but for `measured_area_m2`."""
+
+    width_m: float
+    depth_m: float
+    height_m: float
+    area_m2: float
+    volume_m3: float
+    measured_area_m2: float  # of the open mesh
+    measured_share: float
+    guessed_share: float
+
+
+class ReferenceEntry(Section):
+    """From the open mesh's vertices to a reference mesh, after one rigid fit."""
+
+    file: str
+    rms_m: float
+    mean_m: float
+    p95_m: float
+    max_m: float
+    unfitted_rms_m: float
+    T_reference_world: Pose
+
+
 class ModelEntry(Section):
     region: RegionEntry
     points: int
@@ -53,6 +79,8 @@ class ModelEntry(Section):
     T_file_world: list[list[float]] | None = None  # if the files are in a mesh file's coordinates
     offsets: dict[str, list[float]] | None = None  # by file: add this to its vertices
     watertight_file: str | None = None  # closed by guessing what was not seen
+    measurements: MeasurementsEntry | None = None
+    reference: ReferenceEntry | None = None
 
 
 class ScanLog(Document):

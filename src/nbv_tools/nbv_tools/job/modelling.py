@@ -41,7 +41,7 @@ def build_model(sources: Sequence[Source], settings: OutputSettings) -> Model:
             crop=source.crop,
         )
     with stage("Fusing"):
-        return fuse(estimate)
+        return fuse(estimate, settings.voxel, settings.triangles)
 
 
 def measure(model: Model, truth: Mesh, align: bool) -> tuple[list[float], float]:

@@ -7,10 +7,11 @@ import numpy as np
 from nbv_planner.common.arrays import FloatArray
 from nbv_planner.common.progress import stage
 from nbv_planner.fusion.model import Model
-from nbv_planner.fusion.watertight import watertight
+from nbv_planner.fusion.texture import texture
 from nbv_planner.perception.estimate import Observation, Placement
 from nbv_planner.recording.cameras import RegionEntry
-from nbv_tools.export import write_cloud, write_mesh
+from nbv_tools.export import TEXTURED_FORMATS, write_cloud, write_mesh
+from nbv_tools.job.accuracy import measurements_entry, reference_entry
 from nbv_tools.job.folder import (
     CLOUD_FILE,
     MESH_STEM,
@@ -38,7 +39,7 @@ def write_outputs(
 ) -> None:
     """Complete `log`, and replace the folder's earlier model with all of this one or none of it."""
     T = np.eye(4) if T_file_world is None else T_file_world
-    log.poses = [_pose_entry(seen) for seen in model.estimate.observations]
+    log.poses = list(map(_pose_entry, model.estimate.observations, model.residuals))
     log.placements = [_placement_entry(placement) for placement in model.estimate.placements]
     with folder.replacing_model() as staging:
         with stage("Writing the model"):
@@ -52,12 +53,13 @@ def _write_model(out: Path, model: Model, settings: OutputSettings, T: FloatArra
     """Every file that is written in `out`, an empty folder, becomes part of the result."""
     meshes = [(MESH_STEM, model.surface, "")]
     if settings.watertight:
-        meshes.append((WATERTIGHT_STEM, watertight(model), _WATERTIGHT_NOTE))
+        meshes.append((WATERTIGHT_STEM, model.closed, _WATERTIGHT_NOTE))
     write_cloud(out / CLOUD_FILE, model.cloud, T)
     offsets = {}
     for stem, surface, note in meshes:
+        textured = texture(model, surface) if {*TEXTURED_FORMATS} & {*settings.export} else None
         for name in mesh_names(stem, settings):
-            if (offset := write_mesh(out / name, surface, T, note)).any():
+            if (offset := write_mesh(out / name, surface, T, note, textured)).any():
                 offsets[name] = offset.tolist()
     return ModelEntry(
         region=RegionEntry.of(model.region),
@@ -68,14 +70,17 @@ def _write_model(out: Path, model: Model, settings: OutputSettings, T: FloatArra
         T_file_world=None if np.allclose(T, np.eye(4)) else T.tolist(),
         offsets=offsets or None,
         watertight_file=f"{WATERTIGHT_STEM}.ply" if settings.watertight else None,
+        measurements=measurements_entry(model),
+        reference=reference_entry(model, settings),
     )
 
 
-def _pose_entry(seen: Observation) -> PoseEntry:
+def _pose_entry(seen: Observation, residual: float | None) -> PoseEntry:
     return PoseEntry(
         reported=seen.reported.tolist(),
         refined=seen.frame.T_world_camera.tolist(),
         misfit_m=seen.misfit if np.isfinite(seen.misfit) else None,
+        residual_m=residual,
         left_out=seen.left_out,
     )
 

@@ -20,6 +20,10 @@ class OutputSettings(Section):
 
     export: list[str] = Field(default_factory=list)  # mesh formats besides PLY
     watertight: bool = False
+    voxel: float | None = Field(default=None, gt=0)  # metres; by default it follows the data
+    triangles: int | None = Field(default=None, ge=100)  # the most in each mesh
+    reference: str | None = None  # a mesh file to measure the model against
+    reference_units: str | None = None
 
 
 class ScanSettings(OutputSettings):
