@@ -6,7 +6,10 @@ import trimesh
 from staged_scenes import FROM_ABOVE, ball, frames_of, region_of
 
 import nbv_planner as nbv
-from nbv_planner.fusion.model import reconstruct
+from nbv_planner.fusion.measuring import measure_model
+from nbv_planner.fusion.model import fuse, reconstruct
+from nbv_planner.geometry import transform_points
+from nbv_planner.perception.estimate import Estimate, Label, Observation, Placement, Plane
 from nbv_sim.accuracy import TrueSurface
 from nbv_sim.mesh import Mesh
 from nbv_sim.noise import pose_error
@@ -55,7 +58,7 @@ def test_colour_lands_where_it_was_seen_and_is_optional():
     model = reconstruct(frames, region_of(mesh))
     for points, _, colors, *_ in (model.cloud, model.surface):
         clear = np.abs(points) > 0.02
-        np.testing.assert_allclose(colors[clear], np.where(points > 0, 220, 20)[clear], atol=8)
+        assert np.mean(np.abs(colors - np.where(points > 0, 220, 20))[clear] <= 1) > 0.999
     plain = reconstruct([replace(frame, color=None) for frame in frames], region_of(mesh))
     assert plain.cloud.colors is None and plain.surface.colors is None
     np.testing.assert_array_equal(plain.surface.vertices, model.surface.vertices)

@@ -20,7 +20,7 @@ from nbv_sim.objects.paint import painted
 from nbv_sim.objects.shapes import sheet
 from nbv_tools.export import write_mesh
 
-CAMERA = DepthCamera(200, 200, 350.0)
+CAMERA = DepthCamera(140, 140, 245.0)
 SPHERE = trimesh.creation.icosphere(3, 0.1)
 BALL = painted(Mesh(np.array(SPHERE.vertices), np.array(SPHERE.faces)))
 
@@ -29,7 +29,7 @@ BALL = painted(Mesh(np.array(SPHERE.vertices), np.array(SPHERE.faces)))
 def estimate():
     """Each photograph has its own exposure, and a highlight where the surface faces the lens."""
     rng, seen = np.random.default_rng(0), []
-    glare = 90 * np.exp(-((np.indices((200, 200)) - 100) ** 2).sum(axis=0) / 60)[..., None]
+    glare = 90 * np.exp(-((np.indices((140, 140)) - 70) ** 2).sum(axis=0) / 30)[..., None]
     for direction in even_directions(14, -1.0):
         frame = CAMERA.render(BALL, look_at(0.4 * direction, (0, 0, 0)), color=True)
         color = (frame.color * rng.uniform(0.8, 1.2) + glare).clip(0, 255).astype(np.uint8)

@@ -73,8 +73,15 @@ def weighted_readings(
     normals[facing == 0] = to_camera[facing == 0]
     nearness = grid.pixel * frame.K[0, 0] / points[:, 2]
     weights = np.maximum(facing, _LEAST_WEIGHT) * (nearness * grid.pixel / grid.voxel) ** 2
+    # A pixel covers a strip of a surface that it sees at a slant, so it stands for several points.
+    lengths = grid.pixel / (grid.voxel * nearness * np.where(facing, np.maximum(facing, 0.2), 1))
+    counts = np.clip(np.rint(lengths / 1.3), 1, 4).astype(np.intp)
+    strips = unit_vectors(to_camera - facing[:, None] * normals) * lengths.clip(0, 5)[:, None]
+    pixel = np.repeat(np.arange(len(counts)), counts)
+    along = (np.cumsum(counts)[pixel] - np.arange(len(pixel)) - 0.5) / counts[pixel] - 0.5
+    points = points[pixel] + (grid.voxel * along)[:, None] * strips[pixel]
     at = grid.to_voxels(transform_points(frame.T_world_camera, points))
-    return at, normals @ frame.T_world_camera[:3, :3].T, weights
+    return at, normals[pixel] @ frame.T_world_camera[:3, :3].T, (weights / counts)[pixel]
 
 
 def frame_residuals(

@@ -17,7 +17,7 @@ from nbv_planner.perception.estimate import Observation
 _MOST_PHOTOS = 40
 _EXPOSURE_VERTICES = 4000
 _DARKEST, _BRIGHTEST = 12, 250  # beyond these, a value says little about exposure
-_AGREEMENT = 30.0  # 8-bit steps: a photograph this far from the others counts a quarter as much
+_AGREEMENT = 22.0  # 8-bit steps: a photograph this far from the others counts an eighth as much
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +121,7 @@ def _rate_agreement(
                 for channel in range(3):
                     excess = samples[one, vertex, channel] * gains[one, channel]
                     excess -= samples[other, vertex, channel] * gains[other, channel]
-                    cost += np.sqrt(weights[other, vertex]) * max(1.5 * excess, -excess)
+                    cost += np.sqrt(np.sqrt(weights[other, vertex])) * max(1.5 * excess, -excess)
             if cost < least:
                 least, typical = cost, one
         for one in showing[:count]:
@@ -131,7 +131,7 @@ def _rate_agreement(
                 excess -= samples[typical, vertex, channel] * gains[typical, channel]
                 squared += excess * excess / 3
                 clipped |= samples[one, vertex, channel] > _BRIGHTEST and gains[one, channel] < 1
-            agreement[one, vertex] = (0.05 if clipped else 1) / (1 + squared / _AGREEMENT**2) ** 2
+            agreement[one, vertex] = (0.05 if clipped else 1) / (1 + squared / _AGREEMENT**2) ** 3
 
 
 def _fill_unseen(
