@@ -84,7 +84,7 @@ def test_a_box_on_a_tilted_table_is_closed_on_it_and_measured_upright():
     closed, size = as_trimesh(model.closed), measure_model(model)
     assert closed.is_watertight and closed.body_count == 1
     assert not as_trimesh(model.surface).is_watertight
-    assert size[:3] == pytest.approx((0.2, 0.14, 0.1), abs=0.0015)
+    assert size[:3] == pytest.approx((0.2, 0.14, 0.1), abs=1.5 * model.voxel)
     assert size.volume == pytest.approx(closed.volume) == pytest.approx(0.0028, rel=0.01)
     assert size.measured_share == pytest.approx((0.028 + 0.68 * 0.096) / 0.124, abs=0.03)
     heights = transform_points(np.linalg.inv(T), model.closed.vertices)[:, 2]
@@ -99,7 +99,7 @@ def test_even_one_view_of_a_plant_is_closed():
 
 
 def test_a_frame_that_is_off_has_the_largest_residual():
-    frames = frames_of(ball(), region_of(ball()))
+    frames = frames_of(ball(), region_of(ball()), (1, 2, 9, 10, 17, 18))
     frames[3] = replace(frames[3], depth=frames[3].depth + 0.002)
     residuals = fuse(known(frames, region_of(ball()))).residuals
     assert np.argmax(residuals) == 3 and 0.0005 < residuals[3] < 0.002

@@ -47,8 +47,8 @@ def fuse_readings(observations: dict[int, Observation], grid: Grid) -> Readings:
     # Neighbours in memory are then neighbours in space, which makes every search faster.
     order = np.argsort(np.ravel_multi_index(tuple(scatter.at.T.astype(np.intp)), grid.shape))
     at, normals = scatter.at[order], scatter.normals[order]
-    spread = np.median(scatter.fit(at[::50], normals[::50], LONGEST_REACH).spread)
-    reach = float(np.clip(6 * spread, _SHORTEST_REACH, LONGEST_REACH))
+    spread = np.quantile(scatter.fit(at[::50], normals[::50], LONGEST_REACH).spread, 0.8)
+    reach = float(np.clip(5 * spread, _SHORTEST_REACH, LONGEST_REACH))
     fit = scatter.fit(at, normals, reach)
     at = at + np.clip(fit.height, -reach, reach)[:, None] * normals
     against = times_seen_through(at, grid, list(observations.values()), _GHOST_MARGIN)
