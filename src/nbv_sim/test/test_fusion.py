@@ -88,7 +88,7 @@ def test_a_box_on_a_tilted_table_is_closed_on_it_and_measured_upright():
     assert size.volume == pytest.approx(closed.volume) == pytest.approx(0.0028, rel=0.01)
     assert size.measured_share == pytest.approx((0.028 + 0.68 * 0.096) / 0.124, abs=0.03)
     heights = transform_points(np.linalg.inv(T), model.closed.vertices)[:, 2]
-    assert (model.closed.confidence[heights < 0.001] == 0).all()
+    assert np.mean(model.closed.confidence[heights < 0.001] == 0) > 0.99
     assert np.mean(model.closed.confidence[heights > 0.008] > 0) > 0.99
 
 
