@@ -2,6 +2,8 @@
 
 import json
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar
@@ -37,27 +39,13 @@ class Document(Section):
 
     @classmethod
     def read(cls: type[D], path: Path) -> D:
-        try:
-            data = json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
+        with explained(path):
+            data = read_json(path)
             known = cls.model_fields["version"].default
             version = data.get("version") if isinstance(data, dict) else None
             if isinstance(version, int | float) and version > known:
                 raise ValueError(f"it is of version {version}, and this nbv reads {known}: upgrade")
             return cls.model_validate(data)
-        except FileNotFoundError as error:
-            raise InputError(f"{path} does not exist") from error
-        except json.JSONDecodeError as error:
-            raise InputError(
-                f"{path}, line {error.lineno}, column {error.colno}: not JSON ({error.msg}); "
-                "comments and trailing commas are not allowed"
-            ) from error
-        except ValidationError as error:
-            first = error.errors()[0]
-            key = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in first["loc"])
-            message = first["msg"].removeprefix("Value error, ")
-            raise InputError(f"{path}: {key[1:] + ': ' if key else ''}{message}") from error
-        except ValueError as error:
-            raise InputError(f"{path}: {error}") from error
 
     def write(self, path: Path) -> None:
         with atomic_path(path) as draft:
@@ -73,6 +61,31 @@ class Document(Section):
 
         data = self.model_dump(exclude_none=True)
         return "{\n" + ",\n".join(f" {json.dumps(k)}: {entry(v)}" for k, v in data.items()) + "\n}"
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    """What goes wrong in reading the file becomes an InputError that names it."""
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise InputError(f"{path} does not exist") from error
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{path}, line {error.lineno}, column {error.colno}: not JSON ({error.msg}); "
+            "comments and trailing commas are not allowed"
+        ) from error
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in first["loc"])
+        message = first["msg"].removeprefix("Value error, ")
+        raise InputError(f"{path}: {key.lstrip('.') + ': ' if key else ''}{message}") from error
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

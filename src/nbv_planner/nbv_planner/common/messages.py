@@ -1,12 +1,15 @@
 """sensor_msgs as arrays. Any object with the message's fields will do: rclpy's, or a bag's."""
 
+import re
 from typing import Any
 
 import numpy as np
 
 from nbv_planner.common.arrays import ByteArray, FloatArray
+from nbv_planner.common.lens import Lens, Size
 from nbv_planner.errors import InputError
 
+SATURATED = 0xFFFF
 DEPTH_ENCODINGS = {"16UC1": ("u2", 0.001), "mono16": ("u2", 0.001), "32FC1": ("f4", 1.0)}
 COLOR_ENCODINGS = {
     "rgb8": (3, [0, 1, 2]),
@@ -24,9 +27,16 @@ def depth_from_image(image: Any) -> FloatArray:
         raise InputError(f"depth must be encoded as 16UC1 or 32FC1, not {image.encoding!r}")
     kind, metres = DEPTH_ENCODINGS[image.encoding]
     values = _grid(image, image.step, kind, int(kind[1]))[..., 0]
-    if kind == "u2":
-        return np.where((values == 0) | (values == 0xFFFF), np.nan, values * metres).astype("f4")
-    return values.astype(np.float32)
+    return decode_depth(values, metres) if kind == "u2" else values.astype(np.float32)
+
+
+def decode_depth(values: np.ndarray, unit_m: float, no_return: int | None = None) -> FloatArray:
+    """Metres. A saturated value is no measurement, and a free ray only where a file says so."""
+    depth = (values * unit_m).astype(np.float32)
+    depth[(values == 0) | (values == SATURATED)] = np.nan
+    if no_return is not None:
+        depth[values == no_return] = np.inf
+    return depth
 
 
 def color_from_image(image: Any) -> ByteArray:
@@ -39,17 +49,38 @@ def color_from_image(image: Any) -> ByteArray:
     return np.ascontiguousarray(_grid(image, image.step, "u1", channels, 0, channels)[..., order])
 
 
+def is_rectified(topic: str) -> bool:
+    """ROS names an image whose distortion has been removed image_rect, or image_rect_raw."""
+    return re.search(r"(?<![a-z])rect", topic) is not None
+
+
+def lens_from_info(info: Any, size: Size, rectified: bool) -> Lens:
+    """The lens of an image of `size`: P for a rectified image, and K with D for a raw one."""
+    K, P, D = (np.array(_either_case(info, name), float) for name in "kpd")
+    if not min(K[0], K[4]) > 0:
+        raise InputError("CameraInfo has no focal length (K is zeros): calibrate the camera")
+    K = P.reshape(3, 4)[:, :3] if rectified and P[0] > 0 else K.reshape(3, 3)
+    binning, roi = np.maximum([info.binning_x, info.binning_y], 1), info.roi
+    expected = np.array([roi.width or info.width, roi.height or info.height]) / binning
+    if np.abs(expected - size).max() >= 1:
+        raise InputError(
+            f"CameraInfo is for {expected[0]:.0f}×{expected[1]:.0f} but the image is "
+            f"{size[0]}×{size[1]}: use the CameraInfo that belongs to the image's topic"
+        )
+    K[:2, 2] -= roi.x_offset, roi.y_offset
+    K[:2] /= binning[:, None]
+    lens = Lens(K, size)
+    return lens if rectified else lens.with_ros_distortion(info.distortion_model, tuple(D.tolist()))
+
+
+def _either_case(message: Any, name: str) -> Any:
+    """ROS 1 spells CameraInfo's matrices in capitals."""
+    return getattr(message, name if hasattr(message, name) else name.upper())
+
+
 def intrinsics_from_info(info: Any, image: Any) -> FloatArray:
     """The 3×3 K of `info`, once it is known to describe `image`."""
-    K = np.array(info.k, float).reshape(3, 3)
-    if not min(K[0, 0], K[1, 1]) > 0:
-        raise InputError("CameraInfo has no focal length (K is zeros): calibrate the camera")
-    if (info.width, info.height) != (image.width, image.height):
-        raise InputError(
-            f"CameraInfo is for {info.width}×{info.height} but the depth image is "
-            f"{image.width}×{image.height}: use the CameraInfo that belongs to the depth topic"
-        )
-    return K
+    return lens_from_info(info, (image.width, image.height), rectified=False).K
 
 
 def points_from_cloud(cloud: Any) -> tuple[FloatArray, ByteArray | None]:

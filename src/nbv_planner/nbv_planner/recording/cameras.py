@@ -9,18 +9,18 @@ from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_v
 
 from nbv_planner.common.arrays import FloatArray
 from nbv_planner.common.documents import Document, Section
+from nbv_planner.common.lens import Lens
 from nbv_planner.frames import MAX_PIXELS
 from nbv_planner.geometry import as_numbers, checked_pose
-from nbv_planner.recording.images import FrameFiles
-from nbv_planner.recording.lens import Lens
-from nbv_planner.recording.options import check_size
+from nbv_planner.recording.images import FrameFiles, Listing, path_in
+from nbv_planner.recording.options import PoseConvention, check_size
 from nbv_planner.region import Region
 from nbv_planner.scan import MAX_FRAMES
 
 CAMERAS_FILE = "cameras.json"
 
 
-def _as_pose(value: Any) -> list[list[float]]:
+def as_pose(value: Any) -> list[list[float]]:
     """Rows, or their numbers in one list; the last row may be left out."""
     matrix = as_numbers(value, "the pose")
     if matrix.shape in ((16,), (12,)):
@@ -30,7 +30,7 @@ def _as_pose(value: Any) -> list[list[float]]:
     return checked_pose(matrix, "the pose").tolist()
 
 
-Pose = Annotated[list[list[float]], BeforeValidator(_as_pose)]
+Pose = Annotated[list[list[float]], BeforeValidator(as_pose)]
 PngValue = Annotated[int, Field(ge=0, le=0xFFFF)]
 
 
@@ -109,17 +109,14 @@ class Cameras(Document):
             )
         return self
 
-    def list_frames(self, folder: Path) -> list[FrameFiles]:
-        def path(name: str) -> Path:
-            return folder / name.replace("\\", "/")
-
+    def listing(self, folder: Path) -> Listing:
         listing = []
         for entry in self.frames:
             files = FrameFiles(
-                depth=path(entry.depth),
-                color=path(entry.color) if entry.color else None,
-                mask=path(entry.mask) if entry.mask else None,
-                T_world_camera=np.array(entry.T_world_camera) if entry.T_world_camera else None,
+                depth=path_in(folder, entry.depth),
+                color=path_in(folder, entry.color) if entry.color else None,
+                mask=path_in(folder, entry.mask) if entry.mask else None,
+                pose=np.array(entry.T_world_camera) if entry.T_world_camera else None,
                 lens=(entry.intrinsics or self.intrinsics).lens,
                 depth_unit_m=self.depth_unit_m,
                 invalid_depth=self.invalid_depth,
@@ -129,4 +126,8 @@ class Cameras(Document):
                 files.color_lens = camera.intrinsics.lens
                 files.T_camera_color = np.array(camera.T_camera_color or np.eye(4))
             listing.append(files)
-        return listing
+        return Listing(listing, PoseConvention(), self.region.to_region() if self.region else None)
+
+
+def list_frames(index: Path) -> Listing:
+    return Cameras.read(index).listing(index.parent)

@@ -10,13 +10,14 @@ import numpy as np
 from PIL import Image
 
 from nbv_planner.common.arrays import BoolArray, ByteArray, FloatArray
+from nbv_planner.common.lens import Lens, Size, same_shape
+from nbv_planner.common.messages import decode_depth
 from nbv_planner.common.progress import counted
 from nbv_planner.errors import InputError
 from nbv_planner.frames import MAX_PIXELS, ColorCamera, DepthFrame
-from nbv_planner.recording.lens import Lens, Size, same_shape
-from nbv_planner.recording.options import check_size
+from nbv_planner.recording.options import PoseConvention, check_size
+from nbv_planner.region import Region
 
-SATURATED = 0xFFFF
 _FARTHEST_OFF_CENTER = 0.2  # of the image: intrinsics for half or twice its size are beyond it
 
 _logger = logging.getLogger(__name__)
@@ -29,13 +30,28 @@ class FrameFiles:
     depth: Path
     color: Path | None = None
     mask: Path | None = None
-    T_world_camera: FloatArray | None = None
+    pose: FloatArray | None = None  # as recorded; the listing's convention says what it means
     lens: Lens | None = None
     color_lens: Lens | None = None
     T_camera_color: FloatArray = field(default_factory=lambda: np.eye(4))
     depth_unit_m: float | None = None
     invalid_depth: int = 0
     no_return_value: int | None = None
+
+
+@dataclass
+class Listing:
+    """What a layout says of a recording."""
+
+    frames: list[FrameFiles]
+    convention: PoseConvention
+    region: Region | None = None
+    usual_lens: Lens | None = None  # the layout's default, where no file states one
+
+
+def path_in(folder: Path, name: str) -> Path:
+    """A file that an index names, perhaps with Windows' separators."""
+    return folder / name.replace("\\", "/")
 
 
 @contextmanager
@@ -68,18 +84,9 @@ def holds_depth(mode: str) -> bool:
 def read_pixels(path: Path, mode: str | None = None) -> np.ndarray:
     with _reading(path):
         if path.suffix.lower() == ".npy":
-            return np.load(path).squeeze()
+            return np.load(path, allow_pickle=False).squeeze()
         with Image.open(path) as image:
             return np.array(image.convert(mode) if mode else image)
-
-
-def decode_depth(values: np.ndarray, unit_m: float, no_return: int | None = None) -> FloatArray:
-    """Metres. A saturated value is no measurement, and a free ray only where the file says so."""
-    depth = (values * unit_m).astype(np.float32)
-    depth[(values == 0) | (values == SATURATED)] = np.nan
-    if no_return is not None:
-        depth[values == no_return] = np.inf
-    return depth
 
 
 def read_frames(listing: list[FrameFiles]) -> list[DepthFrame]:
@@ -98,16 +105,16 @@ def read_frames(listing: list[FrameFiles]) -> list[DepthFrame]:
 
 
 def read_frame(files: FrameFiles) -> DepthFrame:
-    assert files.depth_unit_m is not None
+    """Depth whose unit is not stated is left in the file's steps."""
     size = _depth_size(files.depth)
     lens = _depth_lens(files, size)
     values = read_pixels(files.depth)
-    depth = decode_depth(values, files.depth_unit_m, files.no_return_value)
+    depth = decode_depth(values, files.depth_unit_m or 1.0, files.no_return_value)
     depth[values == files.invalid_depth] = np.nan
-    pose = np.eye(4) if files.T_world_camera is None else files.T_world_camera
+    pose = np.eye(4) if files.pose is None else files.pose
     color, color_camera = _color(files, lens, size)
-    mask = _mask(files.mask, size) if files.mask else None
-    return DepthFrame(depth, lens.K, pose, color, color_camera, mask)
+    mask = lens.undistorted(_mask(files.mask, size)) if files.mask else None
+    return DepthFrame(lens.undistorted(depth), lens.K, pose, color, color_camera, mask)
 
 
 def _depth_size(path: Path) -> Size:
@@ -157,7 +164,7 @@ def _color(
     registered = size == depth_size and np.allclose(lens.K, depth_lens.K)
     registered = registered and np.allclose(files.T_camera_color, np.eye(4))
     camera = None if registered else ColorCamera(lens.K, files.T_camera_color)
-    return read_pixels(files.color, "RGB"), camera
+    return lens.undistorted(read_pixels(files.color, "RGB")), camera
 
 
 def _mask(path: Path, size: Size) -> BoolArray:

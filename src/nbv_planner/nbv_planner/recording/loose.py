@@ -4,7 +4,7 @@ from pathlib import Path
 
 from nbv_planner.errors import InputError
 from nbv_planner.recording import series
-from nbv_planner.recording.images import FrameFiles, holds_depth, image_header
+from nbv_planner.recording.images import FrameFiles, Listing, holds_depth, image_header
 from nbv_planner.recording.pose_files import find_poses
 
 _IMAGE_SUFFIXES = {
@@ -24,9 +24,15 @@ _OTHER_WORDS = {"ir", "infra", "infrared", "conf", "confidence", "normal", "norm
 _SMALLEST_IMAGE = 8  # pixels a side: an array with fewer is a matrix
 
 
-def list_frames(folder: Path, depth_images: str | None) -> list[FrameFiles]:
-    """Empty if the folder has no depth images."""
-    files = series.files_in(folder)
+def list_frames(folder: Path, files: list[Path], depth_images: str | None) -> Listing:
+    frames = list_images(folder, files, depth_images)
+    poses, convention = find_poses(folder, files, [frame.depth for frame in frames])
+    for frame, pose in zip(frames, poses, strict=True):
+        frame.pose = pose
+    return Listing(frames, convention)
+
+
+def list_images(folder: Path, files: list[Path], depth_images: str | None) -> list[FrameFiles]:
     kinds: dict[str, list[list[Path]]] = {"depth": [], "color": [], "mask": [], "other": []}
     images = [file for file in files if file.suffix.lower() in _IMAGE_SUFFIXES]
     for group in series.grouped(images, folder):
@@ -36,16 +42,23 @@ def list_frames(folder: Path, depth_images: str | None) -> list[FrameFiles]:
         if not depths:
             raise InputError(f"no file in {folder} matches --depth-images {depth_images}")
     elif not (depths := _only_depth(series.joined(kinds["depth"]), folder)):
-        return []
+        raise InputError(
+            f"{folder} is not a recording: it holds no 16-bit or floating-point depth images, "
+            "no cameras.json and no ROS bag"
+        )
     colors = series.best_partners(depths, series.joined(kinds["color"]))
     masks = series.best_partners(depths, series.joined(kinds["mask"]))
-    poses = find_poses(folder, files, depths)
-    return [FrameFiles(*row) for row in zip(depths, colors, masks, poses, strict=True)]
+    return [FrameFiles(*row) for row in zip(depths, colors, masks, strict=True)]
 
 
 def _kind(path: Path, folder: Path) -> str:
     words = series.words(path, folder)
-    size, mode = image_header(path)
+    try:
+        size, mode = image_header(path)
+    except InputError:
+        if words & {"depth", "color", "rgb", "mask"}:
+            raise
+        return "other"
     says_depth = any("depth" in word for word in words)
     if min(size) < _SMALLEST_IMAGE or words & _OTHER_WORDS:
         return "other"

@@ -8,9 +8,10 @@ from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
+from scipy.spatial import KDTree
 
 _DEEPEST_FOLDER = 2
-_LONGEST_LAG_S = 0.02
+LONGEST_LAG_S = 0.02  # between the stamps of one frame's files, as in TUM's own tools
 
 
 def files_in(folder: Path) -> list[Path]:
@@ -82,14 +83,16 @@ def partners(wanted: list[str], offered: list[str]) -> list[int | None]:
         numbered_apart = not any(i is not None for i in same)
     else:
         if (ours % 1).any() and np.abs(ours[0] - theirs).min() < 1:
-            return nearest_in_time(ours, theirs, _LONGEST_LAG_S)
+            return nearest_in_time(ours, theirs, LONGEST_LAG_S)
         shifted = len(ours) == len(theirs) and np.ptp(ours - theirs) == 0
         numbered_apart = shifted or not any(i is not None for i in same)
     return list(range(len(wanted))) if numbered_apart and len(wanted) == len(offered) else same
 
 
 def nearest_in_time(wanted: np.ndarray, offered: np.ndarray, lag_s: float) -> list[int | None]:
-    nearest = [int(np.abs(offered - time).argmin()) for time in wanted]
+    if not len(offered):
+        return [None] * len(wanted)
+    nearest = KDTree(offered[:, None]).query(wanted[:, None])[1].tolist()
     return [
         i if abs(offered[i] - t) <= lag_s else None for i, t in zip(nearest, wanted, strict=True)
     ]

@@ -9,6 +9,7 @@ from scipy import ndimage
 
 from nbv_planner.common.arrays import IntArray
 from nbv_planner.common.files import atomic_path
+from nbv_planner.common.messages import SATURATED, decode_depth
 from nbv_planner.frames import DepthFrame, Frame
 from nbv_planner.recording.cameras import (
     CAMERAS_FILE,
@@ -18,7 +19,6 @@ from nbv_planner.recording.cameras import (
     Intrinsics,
     RegionEntry,
 )
-from nbv_planner.recording.images import SATURATED, decode_depth
 from nbv_planner.region import Region
 
 FRAMES_FOLDER = "frames"
