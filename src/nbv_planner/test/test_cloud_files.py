@@ -63,3 +63,43 @@ def test_half_a_ball_was_seen_from_outside_and_is_next_seen_from_behind(side):
         planner.add(frame)
     assert frames[0].T_world_camera[:3, 2] @ side < -0.8
     assert planner.views.directions[planner.decide().view] @ side < 0
+
+
+@pytest.mark.parametrize(
+    ("title", "row"),
+    [
+        ("", '"{0:,}","{1:,}","{2:,}"'),
+        ("", "{0:,} {1:,} {2:,}"),
+        ("z,y,x\n", "{2},{1},{0}"),
+        (",X (m),Y (m),Z (m)\n", "7,{0},{1},{2}"),
+        ("//Y X Z\n", "{1} {0} {2}"),
+    ],
+)
+def test_thousands_and_named_columns(tmp_path, title, row):
+    (tmp_path / "a.xyz").write_text(title + "\n".join(row.format(*p) for p in POINTS * 101))
+    np.testing.assert_array_equal(load_cloud(tmp_path / "a.xyz"), POINTS * 101)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("1,219;2;3\n", "line 1.*decimals or thousands"), ("1.5,2,3\n1,219.5,2,3\n", "line 2")],
+)
+def test_a_comma_that_could_mean_two_things_is_named(tmp_path, text, message):
+    (tmp_path / "a.xyz").write_text(text * 12)
+    with pytest.raises(nbv.InputError, match=message):
+        load_cloud(tmp_path / "a.xyz")
+
+
+def test_xyz_one_point_past_the_limit_is_refused_unparsed(tmp_path):
+    # A parser would stop at the second row, which is not numbers.
+    (tmp_path / "a.xyz").write_bytes(b"x y z\n1 2 3\n1 b c\n" + b"1 2 3\n" * (4096**2 - 1))
+    with pytest.raises(nbv.InputError, match="16,777,217 points; the limit"):
+        load_cloud(tmp_path / "a.xyz")
+    (tmp_path / "a.xyz").unlink()
+
+
+def test_pcd_in_double_precision(tmp_path):
+    header = "FIELDS x y z\nSIZE 8 8 8\nTYPE F F F\nCOUNT 1 1 1\nWIDTH 12\nHEIGHT 1\nPOINTS 12\n"
+    survey = POINTS / 1000 + 5e6
+    (tmp_path / "a.pcd").write_bytes(f"{header}DATA binary\n".encode() + survey.tobytes())
+    np.testing.assert_array_equal(load_cloud(tmp_path / "a.pcd"), survey)

@@ -40,13 +40,37 @@ def test_bad_images_are_named():
         messages.depth_from_image(short)
 
 
+def info(width=640, height=480, k=(500, 0, 320, 0, 510, 240, 0, 0, 1), binning=0, roi=(0,) * 4):
+    return Message(
+        width=width,
+        height=height,
+        k=k,
+        p=(400, 0, 330, 0, 0, 410, 250, 0, 0, 0, 1, 0),
+        d=(-0.33, 0, 0, 0, 0),
+        distortion_model="plumb_bob",
+        binning_x=binning,
+        binning_y=binning,
+        roi=Message(**dict(zip(("x_offset", "y_offset", "width", "height"), roi, strict=True))),
+    )
+
+
+def test_a_raw_image_has_k_and_d_and_a_rectified_one_has_p():
+    raw = messages.lens_from_info(info(), (640, 480), messages.is_rectified("/direct/image_raw"))
+    assert (raw.K[0, 0], raw.distortion[0]) == (500, -0.33)
+    flat = messages.lens_from_info(info(), (640, 480), messages.is_rectified("/a/image_rect_raw"))
+    assert (flat.K[:2].tolist(), flat.distorts) == ([[400, 0, 330], [0, 410, 250]], False)
+
+
+def test_binning_and_a_region_of_interest():
+    lens = messages.lens_from_info(info(binning=2, roi=(100, 40, 400, 300)), (200, 150), False)
+    assert lens.K[:2].tolist() == [[250, 0, 110], [0, 255, 100]]
+
+
 def test_camera_info_must_be_calibrated_and_of_the_image():
-    depth, k = image(MILLIMETRES, "16UC1", "<u2"), [5, 0, 1, 0, 6, 2, 0, 0, 1]
-    assert messages.intrinsics_from_info(Message(k=k, width=3, height=2), depth)[1, 1] == 6
     with pytest.raises(InputError, match=r"1280×720.*3×2"):
-        messages.intrinsics_from_info(Message(k=k, width=1280, height=720), depth)
+        messages.lens_from_info(info(1280, 720), (3, 2), False)
     with pytest.raises(InputError, match="zeros"):
-        messages.intrinsics_from_info(Message(k=[0] * 9, width=0, height=0), depth)
+        messages.lens_from_info(info(0, 0, [0] * 9), (3, 2), False)
 
 
 @pytest.mark.parametrize("order", "<>")

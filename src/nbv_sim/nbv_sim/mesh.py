@@ -11,7 +11,7 @@ import numpy as np
 from nbv_planner.errors import InputError
 from nbv_sim.mesh_texture import MeshTexture, join_textures
 
-MESH_SUFFIXES = (".ply", ".obj", ".stl", ".off", ".glb", ".dae")
+MESH_SUFFIXES = (".ply", ".obj", ".stl", ".off", ".glb", ".gltf", ".dae")
 MAX_TRIANGLES = 20_000_000
 
 

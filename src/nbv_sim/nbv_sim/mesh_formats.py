@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import json
 import re
 from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass
@@ -19,6 +20,19 @@ from nbv_sim.polygons import obj_with_triangles, split_polygons
 
 _HEADER_BYTES = 1 << 16
 _PLY_TYPES = {"char": "i1", "uchar": "u1", "int": "i4", "uint": "u4", "float": "f4"}
+_GREY = 180
+_GL_TRIANGLE_FAN = 6
+_UNREAD_IN_GLTF = {
+    "KHR_draco_mesh_compression": "Draco compression",
+    "EXT_meshopt_compression": "meshopt compression",
+    "KHR_meshopt_compression": "meshopt compression",
+    "EXT_mesh_gpu_instancing": "GPU instancing",
+}
+_UNREAD_IN_COLLADA = {
+    "instance_controller": "a skinned or morphed part",
+    "tristrips": "triangle strips",
+    "trifans": "triangle fans",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +51,8 @@ def read_mesh_file(path: Path, max_triangles: int) -> MeshFile:
     kind = path.suffix.lower()[1:]
     try:
         _refuse_past(max_triangles, _declared_triangles(path, kind), path)
+        if unread := _unread_parts(path, kind):
+            raise InputError(f"{path} has {unread}, which nbv cannot read: export it without")
         scene = _load_scene(path, kind)
         parts = [
             (T, scene.geometry[name])
@@ -69,6 +85,23 @@ def _declared_triangles(path: Path, kind: str) -> int:
     pattern = {"ply": rb"element\s+face\s+(\d+)", "off": rb"OFF\s*\d+\s+(\d+)"}.get(kind)
     match = re.search(pattern, header) if pattern else None
     return int(match[1]) if match else 0
+
+
+def _unread_parts(path: Path, kind: str) -> str | None:
+    """What trimesh would leave out, or fill with zeros, without a word."""
+    if kind == "dae":
+        found = re.search(r"<(instance_controller|tristrips|trifans)\b", _text(path))
+        return found and _UNREAD_IN_COLLADA[found[1]]
+    if kind not in ("glb", "gltf"):
+        return None
+    with path.open("rb") as file:
+        length = int.from_bytes(file.read(20)[12:16], "little") if kind == "glb" else -1
+        content = json.loads(file.read(length))
+    primitives = [part for mesh in content.get("meshes", []) for part in mesh["primitives"]]
+    if any(part.get("mode") == _GL_TRIANGLE_FAN for part in primitives):
+        return "triangle fans"
+    required = content.get("extensionsRequired", [])
+    return next((_UNREAD_IN_GLTF[name] for name in required if name in _UNREAD_IN_GLTF), None)
 
 
 def _load_scene(path: Path, kind: str) -> Any:
@@ -158,11 +191,25 @@ def _flattened(parts: list[tuple[np.ndarray, Any]]) -> tuple[Any, Any, Any]:
     vertices = [np.asarray(part.vertices) @ T[:3, :3].T + T[:3, 3] for T, part in parts]
     faces = [np.asarray(part.faces) + n for (_, part), n in zip(parts, offsets, strict=True)]
     colors = [_vertex_colors(part) for _, part in parts]
-    coloured = all(color is not None for color in colors)
-    return np.vstack(vertices), np.vstack(faces), np.vstack(colors) if coloured else None
+    if all(color is None for color in colors):
+        return np.vstack(vertices), np.vstack(faces), None
+    pairs = zip(vertices, colors, strict=True)
+    filled = [np.full(v.shape, _GREY, np.uint8) if color is None else color for v, color in pairs]
+    return np.vstack(vertices), np.vstack(faces), np.vstack(filled)
 
 
 def _vertex_colors(part: Any) -> Any:
+    """In glTF, a vertex's own colour multiplies its material's."""
+    colors = _painted_colors(part)
+    if (own := getattr(part.visual, "vertex_attributes", {}).get("color")) is None:
+        return colors
+    shares = own[:, :3] / (np.iinfo(own.dtype).max if own.dtype.kind == "u" else 1)
+    material = part.visual.material
+    is_white = material.baseColorFactor is None and material.baseColorTexture is None
+    return np.rint(shares.clip(0, 1) * (255 if is_white or colors is None else colors)).astype("u1")
+
+
+def _painted_colors(part: Any) -> Any:
     visual = part.visual
     if visual.kind == "texture":
         image = getattr(visual.material, "image", None)
@@ -177,7 +224,7 @@ def _vertex_colors(part: Any) -> Any:
 
 def _stated_convention(path: Path, kind: str) -> tuple[str, float]:
     """The up axis and metres per unit. glTF fixes both; COLLADA states them, Y up by default."""
-    if kind == "glb":
+    if kind in ("glb", "gltf"):
         return "y", 1.0
     if kind != "dae":
         return "z", 1.0

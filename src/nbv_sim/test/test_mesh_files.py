@@ -1,4 +1,5 @@
 import csv
+import json
 import struct
 from pathlib import Path
 
@@ -109,3 +110,53 @@ def test_what_is_wrong_is_named(tmp_path, name, text, message):
     (tmp_path / name).write_text(text)
     with pytest.raises(InputError, match=message):
         load_mesh(tmp_path / name)
+
+
+def edit_glb(path, change):
+    content = path.read_bytes()
+    end = 20 + int.from_bytes(content[12:16], "little")
+    tree = json.loads(content[20:end])
+    change(tree)
+    text = json.dumps(tree).encode()
+    text += b" " * (-len(text) % 4)
+    lengths = struct.pack("<II", 20 + len(text) + len(content) - end, len(text))
+    path.write_bytes(content[:8] + lengths + b"JSON" + text + content[end:])
+
+
+@pytest.mark.parametrize("material", [{}, {"baseColorFactor": [1, 1, 1, 1]}])
+def test_vertex_colours_show_through_a_white_material(tmp_path, material):
+    colors = np.random.default_rng(0).integers(256, size=(8, 3), dtype=np.uint8)
+    box = trimesh.creation.box()
+    box.visual.vertex_colors = colors
+    box.export(tmp_path / "a.glb")
+
+    def whiten(tree):
+        tree["materials"] = [{"pbrMetallicRoughness": material}]
+        tree["meshes"][0]["primitives"][0]["material"] = 0
+
+    edit_glb(tmp_path / "a.glb", whiten)
+    np.testing.assert_array_equal(load_mesh(tmp_path / "a.glb").colors, colors)
+
+
+@pytest.mark.parametrize("embedded", [False, True])
+def test_gltf(tmp_path, embedded):
+    files = trimesh.exchange.gltf.export_gltf(
+        trimesh.creation.box((10, 20, 30)), embed_buffers=embedded
+    )
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    assert load_mesh(tmp_path / "model.gltf").bounds[1] == pytest.approx([5, 15, 10])
+
+
+def test_parts_that_would_be_dropped_are_named(tmp_path):
+    scene = trimesh.Scene([trimesh.creation.box(), trimesh.creation.icosphere(1)])
+    scene.export(tmp_path / "a.glb")
+    edit_glb(
+        tmp_path / "a.glb", lambda t: t.update(extensionsRequired=["KHR_draco_mesh_compression"])
+    )
+    with pytest.raises(InputError, match="Draco"):
+        load_mesh(tmp_path / "a.glb")
+    text = trimesh.exchange.dae.export_collada(list(scene.geometry.values())).decode()
+    (tmp_path / "a.dae").write_text(text.replace("instance_geometry", "instance_controller", 2))
+    with pytest.raises(InputError, match="skinned"):
+        load_mesh(tmp_path / "a.dae")

@@ -103,7 +103,7 @@ def _distortion_map(
 
     K = np.reshape(matrix, (3, 3))
     make = cv2.fisheye.initUndistortRectifyMap if fisheye else cv2.initUndistortRectifyMap
-    columns, rows = make(K, np.array(distortion), np.eye(3), K, size, cv2.CV_32FC1)
+    columns, rows = make(K, np.array(distortion, float), np.eye(3), K, size, cv2.CV_32FC1)
     # Far from the middle a strong distortion's polynomial turns back, and repeats the image.
     (x_down, x_across), (y_down, y_across) = np.gradient(columns), np.gradient(rows)
     folded = (x_across <= 0) | (x_across * y_down <= x_down * y_across)

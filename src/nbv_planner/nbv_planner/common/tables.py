@@ -85,7 +85,7 @@ class Table:
         self.titles: list[str] = []
         self.names: list[str | None] = []
         self.line_numbers: list[int] = []
-        rows = []
+        rows: list[list[str]] = []
         for number, line in enumerate(read_text(path).splitlines(), 1):
             bare = re.sub(r"[][()]|^\s*array|\s#.*", " ", line)
             cells = cells_of(bare) if bare.strip() else []

@@ -52,8 +52,8 @@ class Comparison:
             columns, rows = pixels[inside].astype(int).T
             seen = frame.depth[rows, columns]
             beyond = np.where(seen > 0, seen, np.nan) / local[inside, 2] - 1
-            agreeing += np.count_nonzero(np.abs(beyond) < tolerance)
-            conflicting += np.count_nonzero(beyond >= tolerance)
+            agreeing += int(np.count_nonzero(np.abs(beyond) < tolerance))
+            conflicting += int(np.count_nonzero(beyond >= tolerance))
         pairs = max(len(self._points) * (len(self._frames) - 1), 1)
         return Agreement(agreeing / pairs, conflicting / pairs)
 

@@ -11,6 +11,7 @@ from nbv_planner.common.conventions import to_z_up_metres
 from nbv_planner.errors import InputError
 from nbv_planner.frames import MAX_PIXELS, CloudFrame
 from nbv_planner.geometry import invert_pose, look_at, transform_points
+from nbv_planner.recording.xyz import read_xyz
 from nbv_planner.region import Region
 from nbv_planner.views import ViewSpace
 
@@ -22,7 +23,7 @@ _UNEXPLAINED_SHARE = 0.1
 
 def load_cloud(path: Path, up: str | None = None, units: str | None = None) -> FloatArray:
     """The file's finite points, (M, 3), in metres and Z up."""
-    readers = {".ply": _read_ply, ".pcd": _read_pcd, ".xyz": _read_xyz}
+    readers = {".ply": _read_ply, ".pcd": _read_pcd, ".xyz": read_xyz}
     if not path.is_file():
         raise InputError(f"{path} does not exist")
     try:
@@ -70,29 +71,12 @@ def _read_pcd(path: Path) -> FloatArray:
         if rows < declared:
             raise ValueError(f"it is cut short: {rows:,} of {declared:,} points")
     with o3d.utility.VerbosityContextManager(o3d.utility.VerbosityLevel.Error):
-        points = np.array(o3d.io.read_point_cloud(path, format="pcd").points)
+        # Open3D's other reader takes every float for one of four bytes.
+        fields = o3d.t.io.read_point_cloud(path, format="pcd").point
+    points = fields.positions.numpy().astype(float) if "positions" in fields else np.empty((0, 3))
     if len(points) < declared:
         raise ValueError("it is damaged or cut short")
     return points
-
-
-def _read_xyz(path: Path) -> FloatArray:
-    """Rows that start with x, y and z; titles and a count may come before the first."""
-    rows: list[tuple[float, float, float]] = []
-    for number, line in enumerate(path.read_text("utf-8-sig").splitlines(), 1):
-        text = line.strip()
-        if not text or text.startswith(("#", "//")):
-            continue
-        # Commas separate only where nothing else does; otherwise they are decimal commas.
-        cells = re.split(r"\s*;\s*|,?\s+", text)
-        cells = text.split(",") if len(cells) < 3 else [cell.replace(",", ".") for cell in cells]
-        try:
-            x, y, z = (float(cell.strip('"')) for cell in cells[:3])
-            rows.append((x, y, z))
-        except ValueError:
-            if rows:
-                raise ValueError(f"line {number} is not x y z: {text[:60]!r}") from None
-    return np.array(rows).reshape(-1, 3)
 
 
 def frames_for_cloud(

@@ -29,7 +29,7 @@ def lens_from_option(text: str) -> Lens:
 
 
 def find_lens_files(folder: Path, files: list[Path]) -> tuple[list[Path], list[Path]]:
-    """The files that state the depth camera's intrinsics, and the colour camera's if it has its own."""
+    """Those of the depth camera, and those of the colour camera if it has its own."""
     texts = [file for file in files if file.suffix.lower() in _SUFFIXES]
     names = {file: str(file.relative_to(folder).with_suffix("")).lower() for file in texts}
     found = [file for file in texts if _STATES_A_LENS.search(names[file])]

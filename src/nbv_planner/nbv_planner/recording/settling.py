@@ -1,4 +1,4 @@
-"""What a folder does not state, its depth unit and the meaning of its poses, found from its frames."""
+"""The depth unit and the meaning of the poses, from the frames, where a folder does not say."""
 
 import logging
 from collections.abc import Sequence
@@ -28,6 +28,7 @@ _POSSIBLE_RANGE_M = 0.05, 20.0
 _FARTHEST_UNCONFIRMED_M = 2.0  # finer steps are likelier than an object scanned from further off
 _TOLERANCE = 0.03  # of the depth: rough poses still agree within it
 _CLEARLY_BETTER = 1.5
+_BEYOND_CHANCE = 0.15  # agreement that a wrong reading does not reach even with two frames
 _LEVEL = 0.9
 _ENOUGH_TO_OVERLAP = 5  # frames
 
@@ -102,7 +103,9 @@ def _confirmed(
     # Frames that overlap under a wrong reading agree here and there by chance, and conflict more.
     scores = np.array([r.agreeing if r.agreeing > r.conflicting else 0.0 for r in results])
     options = " and ".join(unknown) or "the poses as camera-to-world matrices in metres"
-    if scores.max() > max(_CLEARLY_BETTER * usual.agreeing, FEWEST_AGREEING):
+    many = len(frames) >= _ENOUGH_TO_OVERLAP
+    least = FEWEST_AGREEING if many else _BEYOND_CHANCE
+    if scores.max() > max(_CLEARLY_BETTER * usual.agreeing, least):
         level = [readings[index] for index in np.flatnonzero(scores > _LEVEL * scores.max())]
         if len(level) > 1:
             raise InputError(
@@ -112,7 +115,7 @@ def _confirmed(
         return level[0]
     if usual.agreeing > FEWEST_AGREEING:
         return readings[0]
-    if len(frames) >= _ENOUGH_TO_OVERLAP and unknown and usual.agreeing < FEWEST_AGREEING / 4:
+    if many and unknown and usual.agreeing < FEWEST_AGREEING / 4:
         raise InputError(
             "the frames do not agree under any usual depth unit or direction of the poses: "
             f"give {options}, and check --intrinsics"

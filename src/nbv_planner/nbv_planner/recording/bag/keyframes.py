@@ -5,6 +5,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
 from nbv_planner.common.arrays import FloatArray
 from nbv_planner.recording.bag.transforms import apart
@@ -14,7 +15,8 @@ _FEWEST_IN_A_SWEEP = 5  # images; fewer were only taken on the way to the next p
 _PAUSES_OF_A_SCAN = 4
 _BEYOND_THE_PAUSES_M = 0.9  # about 50° round an object half a metre away
 _CHANGED_DEPTH = 0.03
-_CHANGED_PIXELS = 0.005
+_CHANGED_PIXELS = 0.001
+_COARSE_WIDTH = 160
 _MOST_TURNS = 72
 
 
@@ -51,11 +53,18 @@ def by_change(shots: list[Shot], depths: Iterable[FloatArray]) -> list[Shot]:
     """For a camera that TF holds still: the images in which something has moved."""
     chosen, last = [], None
     for shot, depth in zip(shots, depths, strict=True):
-        coarse = np.where(np.isfinite(depth[::4, ::4]), depth[::4, ::4], np.nan)
-        if last is None or (np.abs(coarse - last) > _CHANGED_DEPTH * last).mean() > _CHANGED_PIXELS:
+        step = max(1, depth.shape[1] // _COARSE_WIDTH)
+        coarse = np.nan_to_num(depth[::step, ::step], posinf=0, neginf=0)
+        if last is None or _has_changed(last, coarse):
             chosen.append(shot._replace(pose=shots[0].pose))
             last = coarse
     return chosen[:: -(-len(chosen) // _MOST_TURNS)]
+
+
+def _has_changed(before: FloatArray, after: FloatArray) -> bool:
+    """Noise changes single pixels and thin outlines; an object that moves changes patches."""
+    changed = np.abs(after - before) > _CHANGED_DEPTH * np.maximum(before, after)
+    return bool(ndimage.binary_erosion(changed, np.ones((3, 3))).mean() > _CHANGED_PIXELS)
 
 
 def _spaced(shots: list[Shot], spacing: float) -> list[Shot]:

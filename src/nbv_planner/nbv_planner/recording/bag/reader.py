@@ -107,7 +107,7 @@ class _Reader:
         return self._bag.first(max(choices, key=kinship)) if choices else None
 
     def _depth_lens(self, depths: list[FloatArray], shots: list[Shot]) -> tuple[Lens, bool]:
-        """The topic's name says whether it is rectified, unless the frames clearly say otherwise."""
+        """The topic's name says whether it is rectified, unless the frames clearly disagree."""
         rectified = messages.is_rectified(self._topic)
         if self._options.intrinsics:
             return lens_from_option(self._options.intrinsics), rectified
