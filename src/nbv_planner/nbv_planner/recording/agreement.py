@@ -11,6 +11,7 @@ from nbv_planner.frames import DepthFrame
 T = TypeVar("T")
 _FRAMES = 8
 _POINTS = 300
+_PLANES = 3
 _PLANE_TRIALS = 60
 _ON_THE_PLANE = 0.01  # of the depth
 _LARGE_PLANE = 0.3  # of the points
@@ -68,13 +69,15 @@ def fits_better(other: Sequence[DepthFrame], usual: Sequence[DepthFrame]) -> boo
 
 
 def _telling_points(frame: DepthFrame) -> FloatArray:
-    """A sample without the table, which looks the same under many wrong readings of an orbit."""
+    """A sample without table and walls, which look the same under many wrong readings."""
     rng = np.random.default_rng(0)
     measured = np.flatnonzero(frame.measured if frame.mask is None else frame.measured & frame.mask)
     sample = np.zeros(frame.depth.shape, bool)
     sample.ravel()[measured[:: len(measured) // (20 * _POINTS) + 1]] = True
     points = frame.camera_points(sample)
-    if len(points) > _POINTS:
+    for _ in range(_PLANES):
+        if len(points) <= _POINTS:
+            break
         a, b, c = points[rng.integers(len(points), size=(3, _PLANE_TRIALS))]
         normals = np.cross(b - a, c - a)
         heights = np.abs(points @ normals.T - (a * normals).sum(axis=1))
