@@ -128,7 +128,7 @@ def support(mesh, seed):
 def pedestal(mesh, seed):
     """The robot's narrow pedestal, in five noisy views whose aim errs by σ = 15 mm in height."""
     rng, scene = np.random.default_rng(seed), Scene.around(mesh, mobile=True)
-    center, true_z = np.array(scene.site.region.center), scene.site.region.support_z
+    center, true_z = np.array(scene.keep_out.region.center), scene.keep_out.region.support_z
     aim = nbv.Region(tuple(center + np.array([0, 0, rng.normal(0, 0.015)])), DIAGONAL_M)
     rings = rng.permutation([1, 2, 4, 6, rng.integers(1, 7)])
     views = 30 * rings + (rng.integers(30) - 6 * np.arange(5)) % 30

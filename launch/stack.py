@@ -24,6 +24,7 @@ SHORTCUTS = {
     "circuit": "adaptive, or fixed for ten stops",
     "out": "The scan's folder",
     "motion_planner": "auto, moveit or embedded",
+    "rear_caster": "Whether the reference robot has one",
     "ballast_kg": "Ballast on the reference robot",
 }
 _TEXT_SUFFIXES = ("_topic", "_frame", "_link", "out", "object")

@@ -85,7 +85,12 @@ def test_real_launch_says_what_is_missing(tmp_path):
 
 def test_real_launch_in_a_namespace_waits_for_a_goal_and_then_scans(tmp_path):
     (tmp_path / "slow.yaml").write_text("/**: {ros__parameters: {timeout: 60.0}}")
-    real = ("use_sim_time:=true", "ballast_kg:=4.5", f"params_file:={tmp_path / 'slow.yaml'}")
+    real = (
+        "use_sim_time:=true",
+        "ballast_kg:=4.5",
+        "rear_caster:=true",
+        f"params_file:={tmp_path / 'slow.yaml'}",
+    )
     with (
         launched(tmp_path / "gazebo", "sim.launch.py", "run:=hardware", "namespace:=robot1"),
         launched(tmp_path / "log", "real.launch.py", "namespace:=robot1", *real) as wait_for,

@@ -1,119 +1,88 @@
-"""The rigs of a robot: one clockwise lap of a mobile base, or an arm that stays where it is."""
+"""The rig of a mobile robot: one clockwise lap round the object."""
 
 import math
-from typing import Literal, Protocol
+from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
-from nbv_planner.common.arrays import FloatArray
+from nbv_planner.common.arrays import FloatArray, IntArray
 from nbv_planner.errors import InputError, MoveError
-from nbv_planner.frames import Frame
 from nbv_planner.scan import Reach
 from nbv_planner.views import AZIMUTH_STEPS, ViewSpace
 from nbv_robot.arm import Survey
-from nbv_robot.driving import BasePose, Circle, DriveLimits
-from nbv_robot.workspace import Site
+from nbv_robot.description import Description
+from nbv_robot.driving import Circle, DriveLimits
+from nbv_robot.faults import Fault, RobotError
+from nbv_robot.footprint import Footprint, roof_height, route_to
+from nbv_robot.keep_out import KeepOut
+from nbv_robot.kinematics import Kinematics
+from nbv_robot.losses import Loss
+from nbv_robot.rigs import ArmRig, Robot
+from nbv_robot.settings import ArmLimits
+from nbv_robot.stability import require_stable
 
 CircuitName = Literal["adaptive", "fixed"]
 STOP_COUNTS = {"adaptive": AZIMUTH_STEPS["ring"], "fixed": 10}
 CIRCLE_RADIUS_M = 0.65
+_WIDENINGS_M = np.arange(25) * 0.05  # a smaller step the base would not leave its place for
+_RECENTER_M = 0.08
+_AT_STOP_RAD = 0.06
+_LOOKS_AHEAD = 2
+_UNSEEN_PLACES = 3  # fewer are gaps in the image
 
 
-class Robot(Protocol):
-    """What a simulated and a real robot have in common. A stop is a T_world_base."""
-
-    def base_pose(self) -> BasePose: ...
-
-    def survey(self, site: Site, poses: FloatArray, stops: FloatArray | None) -> Survey:
-        """The arm's reach from each stop or, with none, from where it stands."""
-
-    def drive(self, circle: Circle, azimuth: float) -> None: ...
-
-    def aim(self, site: Site, pose: FloatArray, stop: FloatArray | None) -> None: ...
-
-    def stow(self, site: Site) -> None: ...
-
-    def capture(self) -> Frame: ...
-
-
-class _ArmRig:
-    """The site grows as the region is corrected, perhaps round the arm itself. So the arm always
-    leaves by the site that it came in by."""
-
-    def __init__(self, robot: Robot, site: Site) -> None:
-        self._robot = robot
-        self._first_site = self._entered_site = self._site = site
-
-    def capture(self) -> Frame:
-        return self._robot.capture()
-
-    def _survey(self, views: ViewSpace, stops: FloatArray | None) -> Survey:
-        self._site = self._first_site.grown_to_hold(views.region)
-        return self._robot.survey(self._site, views.poses, stops)
-
-    def _aim(self, pose: FloatArray, stop: FloatArray | None) -> None:
-        if self._site != self._entered_site:
-            self._stow()
-        self._robot.aim(self._site, pose, stop)
-
-    def _stow(self) -> None:
-        self._robot.stow(self._entered_site)
-        self._entered_site = self._site
-
-
-class FixedArm(_ArmRig):
-    """Scans from one place."""
-
-    def reachable(self, views: ViewSpace) -> Reach:
-        seconds = self._survey(views, None).from_here_s
-        return Reach(np.isfinite(seconds), seconds)
-
-    def move(self, views: ViewSpace, view: int) -> None:
-        self._aim(views.poses[view], None)
-
-    def finish(self) -> None:
-        self._stow()
-
-
-class Circuit(_ArmRig):
+class Circuit(ArmRig):
     """One clockwise lap, which ends where it began. The arm is stowed whenever the base drives.
 
     `fixed` is the DB-NBV paper's circuit: ten stops, one view at each. `adaptive` offers every
     view in reach of any stop still ahead, and takes the chosen one from the first such stop.
+
+    `radius` is the least. The circle widens to clear the keep-out; where no circle that has views
+    in reach can, the lap ends before the obstacle.
     """
 
     def __init__(
         self,
         robot: Robot,
-        site: Site,
+        keep_out: KeepOut,
+        description: Description,
         name: CircuitName = "adaptive",
         radius: float = CIRCLE_RADIUS_M,
         limits: DriveLimits | None = None,
+        arm_limits: ArmLimits | None = None,
     ) -> None:
         if name not in STOP_COUNTS:
             raise InputError(f"unknown circuit {name!r}; choose {' or '.join(STOP_COUNTS)}")
-        super().__init__(robot, site)
+        kinematics = Kinematics(description)
+        require_stable(description, kinematics, (arm_limits or ArmLimits()).tipping_margin)
+        super().__init__(robot, replace(keep_out, boxes=(*keep_out.boxes, *description.boxes)))
+        self._footprint = Footprint(kinematics)
         self._is_adaptive, self._limits = name == "adaptive", limits or DriveLimits()
-        self._circle = Circle(*site.region.center[:2], radius)
+        self.circle = Circle(*keep_out.region.center[:2], radius)
         # Stops in step with the ring of views all have the same reach.
         ring_step = math.tau / AZIMUTH_STEPS["ring"]
-        start = round(self._circle.azimuth_of(robot.base_pose()) / ring_step) * ring_step
+        start = round(self.circle.azimuth_of(robot.base_pose()) / ring_step) * ring_step
         self._step = math.tau / STOP_COUNTS[name]
         self._azimuths = start - self._step * np.arange(STOP_COUNTS[name])
-        self._stops = np.array([self._circle.stop(a).matrix() for a in self._azimuths])
-        self._at: int | None = None  # the stop where the base stands
+        self._at: tuple[Circle, int] | None = None  # the stop where the base stands
         self._first_open = 0
         self._stop_of_view = np.empty(0, int)
+        self._poses: FloatArray | None = None
+        self._is_cut_short = False
 
     def reachable(self, views: ViewSpace) -> Reach:
-        ahead = np.arange(self._first_open, len(self._stops))
-        if len(ahead) == 0:
+        self._take_in(views)
+        self._follow(views)
+        ahead, survey = self._fit_circle(views)
+        if survey is None:
+            self._stop_of_view = np.full(len(views), -1)
             return Reach(np.zeros(len(views), bool))
-        survey = self._survey(views, self._stops[ahead])
-        arcs = (ahead - (self._at or 0)) * self._step * self._circle.radius
+        self._require_a_view()
+        arcs = np.maximum(ahead * self._step - self._progress(self.circle), 0) * self.circle.radius
         seconds = survey.to_stow_s + self._limits.drive_s(arcs)[:, None] + survey.from_stow_s
-        if self._at == ahead[0]:
-            seconds[0] = survey.from_here_s
+        if self._at == (self.circle, ahead[0]):
+            seconds[0] = np.minimum(survey.from_here_s, survey.to_stow_s + survey.from_stow_s[0])
         in_reach = np.isfinite(seconds)
         if not self._is_adaptive:  # only the next stop that has any view at all
             in_reach &= (ahead == ahead[in_reach.any(axis=1).argmax()])[:, None]
@@ -121,25 +90,113 @@ class Circuit(_ArmRig):
         self._stop_of_view = np.where(is_open, ahead[first], -1)
         travel_s = np.where(is_open, seconds[first, np.arange(len(views))], np.inf)
         # Times tell the planner that no other view will open later.
-        return Reach(is_open, travel_s if self._is_adaptive else None)
+        return Reach(is_open, travel_s + self._look_s(views) if self._is_adaptive else None)
 
     def move(self, views: ViewSpace, view: int) -> None:
         if len(self._stop_of_view) != len(views):
             self.reachable(views)
+        self._take_in(views)
         stop = int(self._stop_of_view[view])
         if stop < self._first_open:
             raise MoveError(f"view {view} is out of reach of every stop that is open")
-        self._drive_to(stop)
-        self._aim(views.poses[view], self._stops[stop])
+        if self._at != (self.circle, stop):
+            self._drive(stop * self._step)
+            self._at, self._first_open = (self.circle, stop), stop
+        self._aim(views.poses[view], by_stow=True)
         self._first_open = stop if self._is_adaptive else stop + 1
 
     def finish(self) -> None:
+        """Back to the first stop, if the way there is clear."""
         self._stow()
-        if self._at:
-            self._drive_to(0)
+        if self._at and self._at[1] and not self._is_cut_short:
+            try:
+                self._drive(math.tau)
+            except MoveError:
+                self._stow()
 
-    def _drive_to(self, stop: int) -> None:
-        if stop != self._at:
-            self._stow()
-            self._robot.drive(self._circle, float(self._azimuths[stop]))
-            self._at = self._first_open = stop
+    def explain(self) -> str:
+        circle = f"the base keeps {self.circle.radius:.2f} m from the centre"
+        cut = ", and an obstacle cuts its lap short" if self._is_cut_short else ""
+        return f"{circle}{cut}; {super().explain()}"
+
+    def _look_round(self) -> None:
+        if (height := roof_height(self.keep_out)) is not None:
+            raise RobotError(
+                Fault.NO_OBJECT,
+                f"the place to scan is under something wide, {height:.2f} m up, such as a table "
+                "top: give the object's `center`, and the table's `support_radius`",
+            )
+
+    def _follow(self, views: ViewSpace) -> None:
+        """Views that have moved with their region take the circle along."""
+        have_moved = self._poses is not None and not np.array_equal(self._poses, views.poses)
+        self._poses, (x, y, _) = views.poses, views.region.center
+        if have_moved and math.dist((x, y), (self.circle.x, self.circle.y)) > _RECENTER_M:
+            self.circle = replace(self.circle, x=x, y=y)
+            passed = math.ceil((self._progress(self.circle) - _AT_STOP_RAD) / self._step)
+            self._first_open = max(self._first_open, passed)
+
+    def _fit_circle(self, views: ViewSpace) -> tuple[IntArray, Survey | None]:
+        """The stops ahead that the base can get to, on the circle with the most of them that has
+        a view in reach, and their survey."""
+        remaining = len(self._azimuths) - self._first_open
+        narrowest: dict[int, Circle] = {}  # for each count of stops
+        for widening in _WIDENINGS_M:
+            circle = replace(self.circle, radius=self.circle.radius + float(widening))
+            count = self._free_stops(circle)
+            if count > max(narrowest, default=0):
+                narrowest[count] = circle
+            if count == remaining:
+                break
+        if not narrowest and self._at is None:
+            raise RobotError(
+                Fault.BLOCKED,
+                "the base has no clear way to a circle round the object: move the robot further "
+                "from what is near it, or clear the way",
+            )
+        ahead, survey = np.empty(0, int), None
+        for count in sorted(narrowest, reverse=True):
+            ahead, self.circle = self._first_open + np.arange(count), narrowest[count]
+            stops = np.array([self.circle.stop(a).matrix() for a in self._azimuths[ahead]])
+            stops[:, 2, 3] = self.keep_out.floor_z
+            survey, self._is_cut_short = self._survey(views, stops), count < remaining
+            if (survey.lost == Loss.NONE).any():
+                break
+        return ahead, survey
+
+    def _free_stops(self, circle: Circle) -> int:
+        """How many stops in a row, from the first that is open, the base can drive to."""
+        azimuths = self._azimuths[self._first_open :]
+        if len(azimuths) == 0:
+            return 0
+        route = self._route(circle, (len(self._azimuths) - 1) * self._step)
+        stops = np.array([circle.stop(azimuth)[:2] for azimuth in azimuths])
+        places = np.linalg.norm(route[::-1] - stops[:, None], axis=2).argmin(axis=1)
+        is_free = self._footprint.passable(self.keep_out, route)[::-1][places]
+        return int(np.logical_and.accumulate(is_free).sum())
+
+    def _progress(self, circle: Circle) -> float:
+        """The angle by which the base has gone round from the first stop."""
+        expected = self._at[1] * self._step if self._at else 0.0
+        turned = self._azimuths[0] - circle.azimuth_of(self._robot.base_pose())
+        return expected + math.remainder(turned - expected, math.tau)
+
+    def _route(self, circle: Circle, progress: float) -> FloatArray:
+        begun = min(self._progress(circle), progress)
+        return route_to(
+            self._robot.base_pose(), circle, self._azimuths[0] - begun, progress - begun
+        )
+
+    def _drive(self, progress: float) -> None:
+        """The laser sees one plane, so the camera first looks where the way is unseen."""
+        route = self._route(self.circle, progress)
+        for _ in range(_LOOKS_AHEAD):
+            unseen = self._footprint.unseen(self.keep_out, route)
+            if len(unseen) < _UNSEEN_PLACES:
+                break
+            self._look(unseen[min(len(unseen) // 2, 2 * _UNSEEN_PLACES)])
+        if not self._footprint.passable(self.keep_out, route)[-1]:
+            raise MoveError("something is in the way of the base")
+        self._stow()
+        with self._moving():
+            self._robot.drive(self.circle, float(self._azimuths[0] - progress))

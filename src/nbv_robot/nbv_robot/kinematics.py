@@ -1,72 +1,87 @@
-"""Where the camera and the centre of mass are for given joint positions, and the reverse."""
+"""An arm as it is set up: its stow pose, its cable limits, and how near it is to tipping."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Sequence
 from functools import cached_property
-from xml.etree import ElementTree
 
 import numpy as np
-import pinocchio
 from scipy.spatial import ConvexHull, KDTree, QhullError
 
 from nbv_planner.common.arrays import FloatArray
 from nbv_planner.errors import InputError
+from nbv_planner.geometry import look_at
+from nbv_robot.chain import AXIS_LEVER_M, Chain
+from nbv_robot.collisions import Collisions
 from nbv_robot.description import Description
 
 R_BODY_OPTICAL = np.array([[0.0, 0.0, 1.0], [-1.0, 0.0, 0.0], [0.0, -1.0, 0.0]])
 LIMIT_MARGIN = 0.02  # goals stay this far inside joint limits, so that overshoot never hits one
-_AXIS_LEVER_M = 0.2  # weighs a radian of aim against a metre of position
-_GUESS_COUNT = 3000
+SOLUTIONS = 12  # tried for each pose: half of them near the stow pose, and half anywhere
+_GUESS_COUNT = 6000
+_STOW_LEVER_M = 0.06  # weighs a radian from the stow pose against a metre of position
+_STOW_TRIES = 300
 
 
-class Kinematics:
-    """The arm of a description. Poses are in the base's frame, and `q` is in `joints` order."""
-
+class Kinematics(Chain):
     def __init__(self, description: Description) -> None:
-        urdf, stow = description.urdf_xml(), description.stow_positions()
-        try:
-            self._model = pinocchio.buildModelFromXML(urdf)
-        except ValueError as error:
-            raise InputError(f"{description.urdf} is not a valid URDF: {error}") from error
-        self._data = self._model.createData()
-        self.links = [link.attrib["name"] for link in ElementTree.fromstring(urdf).findall("link")]
-        self.base_link = next(f.name for f in self._model.frames if f.name in self.links)
-        self.camera_link = description.camera_link
-        self._camera = self._frame_id(self.camera_link)
+        super().__init__(description)
+        self._description = description
         self.require_optical(self.camera_link)
-
-        chain = self._model.supports[self._model.frames[self._camera].parentJoint]
-        self.joints = [self._model.names[i] for i in list(chain)[1:]]
-        if not self.joints or not set(self.joints) <= set(stow):
+        self._stated_stow = description.stated_stow()
+        if self._stated_stow is not None and not set(self.joints) <= set(self._stated_stow):
             raise InputError(
-                f"{self.camera_link} is moved by the joints {self.joints}, but the state "
-                f"{description.stow_state!r} of the group {description.group!r} sets {list(stow)}"
+                f"{self.camera_link} is moved by the joints {self.joints}, "
+                f"but the stow pose sets {list(self._stated_stow)}"
             )
-        moving = [self._model.joints[self._model.getJointId(name)] for name in self.joints]
-        if any(joint.nq != 1 for joint in moving):
-            raise InputError("the arm's joints must be revolute or prismatic, with limits")
-        self._q_index = [joint.idx_q for joint in moving]
-        self._v_index = [joint.idx_v for joint in moving]
-        self._configuration = pinocchio.neutral(self._model)
-        self.lower = self._model.lowerPositionLimit[self._q_index]
-        self.upper = self._model.upperPositionLimit[self._q_index]
-        self.speed_limits = self._model.velocityLimit[self._v_index]
-        self.stow = np.array([stow[name] for name in self.joints])
-
-        self._ground = _outline(description.ground_contacts) if description.mobile else None
-        if description.mobile and not pinocchio.computeTotalMass(self._model) > 0:
+        if unknown := description.cable_limits.keys() - set(self.joints):
+            raise InputError(f"cable_limits names {sorted(unknown)}; the joints are {self.joints}")
+        self._ground = _outline(description.contacts) if description.mobile else None
+        if description.mobile and not sum(inertia.mass for inertia in self.model.inertias) > 0:
             raise InputError("the URDF has no masses, so tipping cannot be ruled out: add them")
 
-    def link_pose(self, q: FloatArray, link: str) -> FloatArray:
-        """T_base_link."""
-        return self._pose(q, self._frame_id(link))
+    @cached_property
+    def collisions(self) -> Collisions:
+        return Collisions(self._description, self)
 
-    def camera_pose(self, q: FloatArray) -> FloatArray:
-        """T_base_camera."""
-        return self._pose(q, self._camera)
+    @cached_property
+    def stow(self) -> FloatArray:
+        """As stated; or else drawn in, with the camera raised and facing the table ahead."""
+        low, high = self._stated_limits
+        if self._stated_stow is None:
+            return self._derived_stow(low + 10 * LIMIT_MARGIN, high - 10 * LIMIT_MARGIN)
+        stow = np.array([self._stated_stow[name] for name in self.joints])
+        for name, value, least, most in zip(self.joints, stow, low, high, strict=True):
+            if not least <= value <= most:
+                raise InputError(
+                    f"the stow pose puts {name} at {value:g}, outside {least:.3f} to {most:.3f} rad"
+                )
+        return stow
+
+    @property
+    def stow_positions(self) -> dict[str, float]:
+        return dict(zip(self.joints, self.stow.tolist(), strict=True))
+
+    @cached_property
+    def cable_limits(self) -> tuple[FloatArray, FloatArray]:
+        """The stated limits, within half a turn of the stow pose, so that no cable is wound up."""
+        low, high = self._stated_limits
+        half_turn = np.where(self.turns, math.pi, np.inf)
+        return np.maximum(low, self.stow - half_turn), np.minimum(high, self.stow + half_turn)
+
+    @cached_property
+    def reach(self) -> float:
+        """About the farthest that the camera gets from the first joint."""
+        low, high = self._stated_limits
+        q = np.random.default_rng(0).uniform(low, high, (2000, len(low)))
+        offsets = self.camera_pose(q)[:, :3, 3] - self.body_poses(q[:1])[0, 1, :3, 3]
+        return float(np.linalg.norm(offsets, axis=1).max())
+
+    def unwrapped(self, q: FloatArray) -> FloatArray:
+        """Reported positions, with those of continuous joints taken the nearest way to stow."""
+        return np.where(self.is_endless, self._nearest_turn(q), q)
 
     def is_moved_by_arm(self, link: str) -> bool:
-        chain = self._model.supports[self._model.frames[self._frame_id(link)].parentJoint]
-        return any(self._model.names[joint] in self.joints for joint in chain)
+        return self.placement(link)[0] > 0
 
     def require_optical(self, link: str) -> None:
         """Refuse a camera's body frame (x forward), which is known by its optical child."""
@@ -75,8 +90,8 @@ class Kinematics:
             if link.endswith("camera_link"):
                 raise InputError(f"{link} is the camera's body frame, {advice}")
             return
-        body = self._model.frames[self._frame_id(link)]
-        for other in (self._model.frames[self._frame_id(name)] for name in self.links):
+        body = self.model.frames[self._frame_id(link)]
+        for other in (self.model.frames[self._frame_id(name)] for name in self.links):
             turn = body.placement.rotation.T @ other.placement.rotation
             is_rigid = other.parentJoint == body.parentJoint
             if (
@@ -86,86 +101,112 @@ class Kinematics:
             ):
                 raise InputError(f"{link} is the camera's body frame, {advice}: {other.name}")
 
-    def tipping_margin(self, q: FloatArray) -> float:
-        """How far inside its ground contacts the robot's centre of mass is, in metres."""
+    def tipping_margin(self, q: FloatArray) -> FloatArray:
+        """How far inside its ground contacts the centre of mass is, for (…, joints)."""
         if self._ground is None:
-            return np.inf
-        moving = pinocchio.centerOfMass(self._model, self._data, self._full(q), False)
-        # Pinocchio leaves out the links that are fixed to the root.
-        moving_kg, base = pinocchio.computeTotalMass(self._model), self._model.inertias[0]
-        center = (moving_kg * moving + base.mass * base.lever) / (moving_kg + base.mass)
-        return float(-(self._ground[:, :2] @ center[:2] + self._ground[:, 2]).max())
+            return np.full(np.shape(q)[:-1], np.inf)
+        poses = self.body_poses(np.reshape(q, (-1, len(self.joints))))
+        moment = np.einsum("nbij,bj->ni", poses, self._moments)
+        outside = moment[:, :2] / moment[:, 3:] @ self._ground[:, :2].T + self._ground[:, 2]
+        return -outside.max(axis=1).reshape(np.shape(q)[:-1])
 
-    def solve(self, T_base_camera: FloatArray, start: FloatArray) -> FloatArray | None:
-        """Joints near `start` with this camera position and optical axis. Roll is free."""
-        position, axis = T_base_camera[:3, 3], T_base_camera[:3, 2]
+    def solutions(self, poses: FloatArray) -> FloatArray:
+        """(N, SOLUTIONS, joints) answers of `solve` for (N, 4, 4) poses, NaN where one failed.
+
+        They are within the URDF's limits, and may be outside the cable limits.
+        """
+        guesses, anywhere, near_stow = self._guesses
+        wanted, half = _position_and_axis(poses), SOLUTIONS // 2
+        answers = np.full((len(poses), SOLUTIONS, len(self.joints)), np.nan)
+        distances, nearest = anywhere.query(wanted, k=half)
+        rows = np.flatnonzero(distances[:, 0] < 0.3 * self.reach)  # the rest are far out of reach
+        at_stow = np.pad(wanted[rows], ((0, 0), (0, len(self.joints))))
+        starts = guesses[np.hstack([near_stow.query(at_stow, k=half)[1], nearest[rows]])]
+        starts[:, 0] = self.stow
+        toward = starts.copy()
+        toward[:, : half // 2] = self.stow
+        # A joint that can make a whole turn is left free, and turned back afterwards.
+        is_free = self.turns & (self.upper - self.lower > math.tau - 0.01)
         low, high = self.lower + LIMIT_MARGIN, self.upper - LIMIT_MARGIN
-        q, best, stalled = np.clip(start, low, high), np.inf, 0
-        while stalled < 4:
-            pose = self.camera_pose(q)
-            error = np.concatenate([position - pose[:3, 3], _AXIS_LEVER_M * (axis - pose[:3, 2])])
-            size = float(np.linalg.norm(error))
-            if size < 1e-5:
-                return q
-            best, stalled = (size, 0) if size < 0.9 * best else (best, stalled + 1)
-            jacobian = self._jacobian(q, pose[:3, 2])
-            step = _damped_step(jacobian, error, size)
-            pinned = ((q <= low) & (step < 0)) | ((q >= high) & (step > 0))
-            if pinned.any():
-                step = _damped_step(jacobian * ~pinned, error, size)
-            q = np.clip(q + step, low, high)
-        return None
+        limits = np.where(is_free, -np.inf, low), np.where(is_free, np.inf, high)
+        flat = (-1, len(self.joints))
+        q = self.solve(
+            poses[rows].repeat(SOLUTIONS, axis=0),
+            starts.reshape(flat),
+            limits,
+            toward.reshape(flat),
+        )
+        turned = np.where(is_free, self._nearest_turn(q), q)
+        q = turned - math.tau * (turned > high) + math.tau * (turned < low)
+        q[((q < low) | (q > high)).any(axis=1)] = np.nan
+        answers[rows] = q.reshape(starts.shape)
+        return answers
 
-    def solutions(self, T_base_camera: FloatArray, tries: int = 6) -> Iterator[FloatArray]:
-        """Answers of `solve`, first from the stowed arm and then from similar poses."""
-        guesses, tree = self._guesses
-        distances, nearest = tree.query(_position_and_axis(T_base_camera), k=tries)
-        if distances[0] > 4 * self._guess_spacing:  # far outside everything the arm can do
-            return
-        for start in (self.stow, *guesses[nearest]):
-            if (q := self.solve(T_base_camera, start)) is not None:
-                yield q
+    def _nearest_turn(self, q: FloatArray) -> FloatArray:
+        return q - math.tau * np.round((q - self.stow) / math.tau)
 
     @cached_property
-    def _guesses(self) -> tuple[FloatArray, KDTree]:
-        shape = (_GUESS_COUNT, len(self.joints))
-        guesses = np.random.default_rng(0).uniform(self.lower, self.upper, shape)
-        return guesses, KDTree([_position_and_axis(self.camera_pose(q)) for q in guesses])
+    def _stated_limits(self) -> tuple[FloatArray, FloatArray]:
+        stated = self._description.cable_limits
+        low, high = np.transpose([stated.get(name, (-np.inf, np.inf)) for name in self.joints])
+        low, high = np.maximum(low, self.lower), np.minimum(high, self.upper)
+        if (narrow := high - low < 2 * LIMIT_MARGIN).any():
+            raise InputError(f"the limits of {self.joints[narrow.argmax()]} leave it no travel")
+        return low, high
 
     @cached_property
-    def _guess_spacing(self) -> float:
-        tree = self._guesses[1]
-        return float(np.median(tree.query(tree.data[:100], k=2)[0][:, 1]))
+    def _moments(self) -> FloatArray:
+        """(bodies, 4) the mass of each body times its centre of mass, and that mass."""
+        model, moments = self.model, np.zeros((len(self.body_joints), 4))
+        for joint, inertia in enumerate(model.inertias):
+            # Pinocchio gives a joint the mass of every link that is fixed to it.
+            frames = (f for f in model.frames if f.parentJoint == joint and f.name in self.links)
+            body, T_body_link = self.placement(next(frames).name)
+            moments[body] += inertia.mass * T_body_link @ np.r_[inertia.lever, 1]
+        return moments
 
-    def _frame_id(self, link: str) -> int:
-        if link not in self.links:
-            raise InputError(f"the URDF has no link {link!r}; it has {', '.join(self.links)}")
-        return int(self._model.getFrameId(link, pinocchio.FrameType.BODY))
+    @cached_property
+    def _guesses(self) -> tuple[FloatArray, KDTree, KDTree]:
+        low, high = self.cable_limits
+        rng, shape = np.random.default_rng(0), (_GUESS_COUNT, len(low))
+        guesses = np.vstack(
+            [rng.uniform(low, high, shape), np.clip(rng.normal(self.stow, 0.8, shape), low, high)]
+        )
+        guesses = guesses[(self.body_poses(guesses)[:, 2:, 2, 3] >= 0).all(axis=1)]
+        poses = _position_and_axis(self.camera_pose(guesses))
+        from_stow = _STOW_LEVER_M * (guesses - self.stow)
+        return guesses, KDTree(poses), KDTree(np.hstack([poses, from_stow]))
 
-    def _full(self, q: FloatArray) -> FloatArray:
-        self._configuration[self._q_index] = q
-        return self._configuration
+    def _derived_stow(self, low: FloatArray, high: FloatArray) -> FloatArray:
+        middle = np.where(high - low > math.tau, np.clip(0, low, high), (low + high) / 2)
+        low, high = np.maximum(low, middle - math.pi), np.minimum(high, middle + math.pi)
+        starts = np.random.default_rng(0).uniform(low, high, (_STOW_TRIES, len(low)))
+        shoulder = self.body_poses(starts[:1])[0, 1, :3, 3]
 
-    def _pose(self, q: FloatArray, frame: int) -> FloatArray:
-        pinocchio.forwardKinematics(self._model, self._data, self._full(q))
-        return np.array(pinocchio.updateFramePlacement(self._model, self._data, frame).homogeneous)
+        def solved(q: FloatArray, forward: float, up: float, lean: float, pull: bool) -> FloatArray:
+            eye = shoulder + self.reach * np.array([forward, 0, up])
+            poses = np.tile(look_at(eye, eye + np.array([lean, 0, -1])), (len(q), 1, 1))
+            q = self.solve(poses, q, (low, high), np.tile(middle, (len(q), 1)) if pull else None)
+            return q[np.isfinite(q[:, 0])]
 
-    def _jacobian(self, q: FloatArray, axis: FloatArray) -> FloatArray:
-        """Of the camera's position and its scaled optical axis."""
-        jacobian = pinocchio.computeFrameJacobian(
-            self._model, self._data, self._full(q), self._camera, pinocchio.LOCAL_WORLD_ALIGNED
-        ).reshape(6, -1)[:, self._v_index]
-        jacobian[3:] = -_AXIS_LEVER_M * pinocchio.skew(axis) @ jacobian[3:]
-        return jacobian
+        # Of the ways to look down at the table, the best has the elbow up and the joints in the
+        # middle of their travel. The arm is then drawn in without changing that.
+        over = solved(starts, 0.55, 0.25, 0.3, pull=True)
+        heights = self.body_poses(over)[:, 1:, 2, 3].mean(axis=1) / self.reach
+        cost = np.linalg.norm(over - middle, axis=1) - 30 * heights
+        over = over[np.argsort(cost + self.camera_pose(over)[:, 2, 1])]
+        least = np.minimum(self.collisions.headroom - 0.02, 0.05)
+        for forward, up in ((0.33, 0.42), (0.45, 0.45), (0.55, 0.3)):
+            drawn_in = solved(over, forward, up, 0.5, pull=False)
+            is_clear = (self.collisions.shape.lowest(self.body_poses(drawn_in)) >= least).all(1)
+            for q in drawn_in[is_clear]:
+                if not self.collisions.touches(q):
+                    return q.round(3)
+        raise InputError("no stow pose was found for this arm: give one as `stow` in a profile")
 
 
-def _position_and_axis(pose: FloatArray) -> FloatArray:
-    return np.concatenate([pose[:3, 3], _AXIS_LEVER_M * pose[:3, 2]])
-
-
-def _damped_step(jacobian: FloatArray, error: FloatArray, size: float) -> FloatArray:
-    damping = (0.1 * size**2 + 1e-7) * np.eye(len(error))
-    return jacobian.T @ np.linalg.solve(jacobian @ jacobian.T + damping, error)
+def _position_and_axis(poses: FloatArray) -> FloatArray:
+    return np.hstack([poses[:, :3, 3], AXIS_LEVER_M * poses[:, :3, 2]])
 
 
 def _outline(contacts: Sequence[float]) -> FloatArray:

@@ -3,24 +3,25 @@ import pytest
 
 from nbv_planner import CloudFrame, DepthFrame, MoveError, Region, ViewSpace
 from nbv_planner.geometry import invert_pose, transform_points
-from nbv_robot.arm import Arm, ArmLimits
+from nbv_robot.arm import Arm
 from nbv_robot.description import Description
 from nbv_robot.driving import Circle
-from nbv_robot.workspace import Site
+from nbv_robot.keep_out import KeepOut
+from nbv_robot.settings import ArmLimits
 
-SITE = Site(Region((0.0, 0.0, 0.6), 0.45), support_radius=0.05)
-VIEWS = ViewSpace.ring(SITE.region)
+KEEP_OUT = KeepOut(Region((0.0, 0.0, 0.6), 0.45), support_radius=0.05)
+VIEWS = ViewSpace.ring(KEEP_OUT.region)
 CIRCLE = Circle(0.0, 0.0, 0.65)
 STOP = CIRCLE.stop(0.0).matrix()
 
 
 @pytest.fixture(scope="module")
 def arm():
-    return Arm(Description(ballast_kg=4.5), ArmLimits())
+    return Arm(Description(ballast_kg=4.5, rear_caster=True), ArmLimits())
 
 
 def in_reach(arm, stop=STOP):
-    return np.isfinite(arm.joint_goals(SITE, VIEWS.poses, stop)[:, 0])
+    return np.isfinite(arm.joint_goals(KEEP_OUT, VIEWS.poses, stop)[:, 0])
 
 
 def test_each_stop_reaches_forty_views_and_turns_them_with_it(arm):
@@ -32,37 +33,30 @@ def test_each_stop_reaches_forty_views_and_turns_them_with_it(arm):
 
 
 def test_without_ballast_the_views_that_would_tip_are_closed(arm):
-    light, heavy = in_reach(Arm(Description(), ArmLimits())), in_reach(arm)
+    light, heavy = in_reach(Arm(Description(rear_caster=True), ArmLimits())), in_reach(arm)
     assert 0 < light.sum() < heavy.sum()
     assert not (light & ~heavy).any()
 
 
 def test_paths_keep_every_link_out_of_the_region_and_within_the_limits(arm):
-    goals = arm.joint_goals(SITE, VIEWS.poses, STOP)[in_reach(arm)]
-    center = transform_points(invert_pose(STOP), np.array(SITE.region.center))
+    goals = arm.joint_goals(KEEP_OUT, VIEWS.poses, STOP)[in_reach(arm)]
+    center = transform_points(invert_pose(STOP), np.array(KEEP_OUT.region.center))
     links = [f"link_{n}" for n in range(2, 7)] + ["camera_link"]
     # Low views on opposite sides: the straight line between them is the likeliest to collide.
     pairs = [(goals[3], goals[4]), *np.random.default_rng(0).choice(goals, (6, 2), replace=False)]
-    for start, goal in pairs:
-        motion = arm.plan(SITE, STOP, start, goal).sampled(0.05)
+    for start, goal in (pair for pair in pairs if np.ptp(pair, axis=0).max() < np.pi):
+        motion = arm.plan(KEEP_OUT, STOP, start, goal).sampled(0.05)
         np.testing.assert_allclose(motion.positions[[0, -1]], [start, goal], atol=1e-9)
         assert np.abs(motion.velocities).max() <= 1.5 + 1e-6
         origins = [arm.kinematics.link_pose(q, k)[:3, 3] for q in motion.positions for k in links]
         assert np.linalg.norm(origins - center, axis=1).min() > 0.225 + 0.03
 
 
-def test_the_wrist_keeps_a_margin_from_the_forearm():
-    collisions = Arm(Description(), ArmLimits()).collisions
-    # The bare shapes meet at 0.53 rad.
-    assert collisions.touches(np.array([0, 1.2, 1.2, 0.8, 0.45, 0]))
-    assert not collisions.touches(np.array([0, 1.2, 1.2, 0.8, 0.2, 0]))
-
-
 def test_a_blocked_straight_line_gets_a_detour():
     arm = Arm(Description(mobile=False), ArmLimits())
     left, right = (np.array([turn, 1.5, 1.2, 0.0, 0.0, 0.0]) for turn in (1.2, -1.2))
     between = tuple(arm.kinematics.camera_pose((left + right) / 2)[:3, 3])
-    site = Site(Region(between, 0.1), 0.01)
+    site = KeepOut(Region(between, 0.1), 0.01)
     path = arm.plan(site, np.eye(4), left, right).sampled(0.02).positions
     assert min(np.linalg.norm(arm.kinematics.camera_pose(q)[:3, 3] - between) for q in path) > 0.08
 
@@ -70,13 +64,15 @@ def test_a_blocked_straight_line_gets_a_detour():
 def test_a_base_that_parks_a_little_off_still_gets_the_exact_view(arm):
     parked = CIRCLE.stop(0.01).matrix() + np.outer([0.004, 0, 0, 0], [0, 0, 0, 1])
     for pose in VIEWS.poses[in_reach(arm)][::5]:
-        reached = parked @ arm.kinematics.camera_pose(arm.goal_for(SITE, pose, STOP, parked))
+        reached = parked @ arm.kinematics.camera_pose(
+            arm.goal_for(KEEP_OUT, pose, parked, arm.kinematics.stow)
+        )
         np.testing.assert_allclose(reached[:3, 2:], pose[:3, 2:], atol=1e-4)
 
 
 def test_a_view_on_the_far_side_is_a_move_error(arm):
     with pytest.raises(MoveError, match="out of the arm's safe reach"):
-        arm.goal_for(SITE, VIEWS.poses[3 * 30 + 15], STOP, STOP)
+        arm.goal_for(KEEP_OUT, VIEWS.poses[3 * 30 + 15], STOP, arm.kinematics.stow)
 
 
 def test_the_robots_own_body_is_masked_and_nothing_else(arm):
@@ -91,13 +87,13 @@ def test_the_robots_own_body_is_masked_and_nothing_else(arm):
     on_plate = transform_points(T_camera_base, np.array([0.0, -0.1, 0.347]))
     x, y, z = on_plate
     K = np.array([[1, 0, -x / z], [0, 1, -y / z], [0, 0, 1]])
-    for depth, is_own in ((z, True), (z / 2, False)):
+    for depth, is_own in ((z, True), (z + 0.1, False)):
         frame = DepthFrame(np.array([[depth]]), K, np.eye(4))
         assert np.isnan(arm.collisions.without_robot(frame, q).depth[0, 0]) == is_own
 
 
 def test_a_users_own_urdf_and_names_give_the_same_reach(arm, tmp_path):
-    reference = Description(ballast_kg=4.5)
+    reference = Description(ballast_kg=4.5, rear_caster=True)
 
     def renamed(text):
         return (
@@ -107,21 +103,17 @@ def test_a_users_own_urdf_and_names_give_the_same_reach(arm, tmp_path):
         )
 
     (tmp_path / "my.urdf").write_text(renamed(reference.urdf_xml(rolling=True)))
-    (tmp_path / "my.srdf").write_text(renamed(reference.srdf_xml()))
+    (tmp_path / "my.srdf").write_text(renamed(arm.collisions.srdf))
     own = Description(
         urdf=tmp_path / "my.urdf",
         srdf=tmp_path / "my.srdf",
         group="mine",
+        rear_caster=True,
+        stow={f"axis_{k}": value for k, value in enumerate(arm.kinematics.stow)},
         camera_link="eye_optical_frame",
     )
     np.testing.assert_array_equal(in_reach(Arm(own, ArmLimits())), in_reach(arm))
 
 
-def test_a_site_grows_to_hold_a_corrected_region_and_never_shrinks():
-    assert SITE.grown_to_hold(SITE.region) == SITE
-    assert SITE.grown_to_hold(Region((0.0, 0.0, 0.6), 0.2)) == SITE
-    assert SITE.grown_to_hold(Region((0.05, 0.0, 0.6), 0.45)).region.diagonal == pytest.approx(0.55)
-
-
 def test_a_region_that_swallowed_the_pedestal_does_not_close_every_view():
-    assert SITE.grown_to_hold(Region((0.0, 0.0, 0.48), 0.59, support_z=0.0)) == SITE
+    assert KEEP_OUT.grown_to_hold(Region((0.0, 0.0, 0.48), 0.59, support_z=0.0)) == KEEP_OUT

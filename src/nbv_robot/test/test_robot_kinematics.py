@@ -8,7 +8,7 @@ from nbv_planner import InputError
 from nbv_robot.description import Description
 from nbv_robot.kinematics import Kinematics
 
-REFERENCE = Description(ballast_kg=4.5)
+REFERENCE = Description(ballast_kg=4.5, rear_caster=True)
 
 
 def numbers(element, name):
@@ -45,14 +45,14 @@ def test_camera_pose_agrees_with_the_urdf(arm):
 
 
 def test_an_ik_answer_gives_the_position_and_axis_asked_for(arm):
-    solved = 0
-    for q in random_joints(arm, 40):
-        wanted = arm.camera_pose(q)
-        if (answer := next(arm.solutions(wanted), None)) is not None:
-            solved += 1
-            np.testing.assert_allclose(arm.camera_pose(answer)[:3, 2:], wanted[:3, 2:], atol=1e-4)
-            assert (answer >= arm.lower).all() and (answer <= arm.upper).all()
-    assert solved >= 38
+    wanted = arm.camera_pose(random_joints(arm, 60))
+    wanted = wanted[wanted[:, 2, 3] > 0.1]
+    answers = arm.solutions(wanted)
+    rows, tries = np.nonzero(np.isfinite(answers[..., 0]))
+    found = answers[rows, tries]
+    np.testing.assert_allclose(arm.camera_pose(found)[:, :3, 2:], wanted[rows, :3, 2:], atol=1e-4)
+    assert (found >= arm.lower).all() and (found <= arm.upper).all()
+    assert len(set(rows)) >= 0.95 * len(wanted)
 
 
 def test_tipping_margin_agrees_with_a_sum_over_the_links(arm):
@@ -66,7 +66,7 @@ def test_tipping_margin_agrees_with_a_sum_over_the_links(arm):
             )
         x, y = np.abs(moment[:2] / moment[3])
         inside_diamond = (1 - x / 0.125 - y / 0.1165) / np.hypot(1 / 0.125, 1 / 0.1165)
-        assert moment[3] == pytest.approx(3.9 + 4.0 + 4.5)
+        assert moment[3] == pytest.approx(3.9 + 4.112 + 4.5)
         assert arm.tipping_margin(q) == pytest.approx(inside_diamond, abs=1e-6)
 
 

@@ -140,21 +140,21 @@ def test_a_narrow_pedestal_ends_where_the_object_begins(name, seed, aim_error):
 
 def test_a_pedestals_top_between_legs_goes_though_its_height_is_a_little_off():
     scene = Scene.around(CHAIR, mobile=True)
-    region = replace(scene.site.region, support_z=scene.site.region.support_z - 0.006)
+    region = replace(scene.keep_out.region, support_z=scene.keep_out.region.support_z - 0.006)
     frames = frames_of(scene.everything(), region, (9, 11, 13, 15, 18, 22))
     assert np.mean(distances(scene.mesh, reconstruct(frames, region).cloud.points) > 0.004) < 0.01
 
 
 def test_a_saucer_is_not_taken_for_a_support_of_known_height():
     scene = Scene.around(build_object("mug", 9), mobile=True)
-    region = scene.site.region
+    region = scene.keep_out.region
     model = reconstruct(frames_of(scene.everything(), region, (9, 11, 13, 15)), region)
     assert model.region.support_z == pytest.approx(region.support_z, abs=0.003)
 
 
 def test_an_underside_that_overhangs_its_pedestal_is_kept():
     scene = Scene.around(box((0, 0, 0), (1, 1, 0.5), GREY), mobile=True)
-    region = scene.site.region
+    region = scene.keep_out.region
     frame = CAMERA.render(scene.everything(), look_at((0.45, 0, 0.4), region.center))
     heights = frame.world_points()[:, 2] - region.support_z
     kept = observe(frame, region).on_object[frame.measured]

@@ -38,8 +38,8 @@ def ball(center, frame):
 class Arm:
     def __init__(self, graph, robot):
         graph.spawn("arm", motion_planner="moveit", joint_acceleration=3.0)
-        self._graph, self._site = graph, site_msg(robot.scene.site)
-        self.views = ViewSpace.ring(robot.scene.site.region)
+        self._graph, self._site = graph, site_msg(robot.scene.keep_out)
+        self.views = ViewSpace.ring(robot.scene.keep_out.region)
         self._poses = convert.pose_msgs(self.views.poses)
 
     def reaches(self, view):
@@ -79,7 +79,7 @@ def test_the_scene_that_the_users_own_moveit_already_holds_is_taken_over(tmp_pat
         robot = graph.hardware(mobile=False)
         parameters = {
             "robot_description": robot.scene.robot.urdf_xml(),
-            "robot_description_semantic": robot.scene.robot.srdf_xml(),
+            "robot_description_semantic": robot.kinematics.collisions.srdf,
             "planning_pipelines": {"pipeline_names": ["ompl"]},
             "ompl": {"planning_plugins": ["ompl_interface/OMPLPlanner"]},
         }
@@ -96,7 +96,7 @@ def test_the_scene_that_the_users_own_moveit_already_holds_is_taken_over(tmp_pat
         obstacles = graph.client.create_publisher(CollisionObject, "collision_object", 1)
         until(obstacles.get_subscription_count)
         obstacles.publish(
-            ball(ViewSpace.ring(robot.scene.site.region).positions[90 + 5], "base_link")
+            ball(ViewSpace.ring(robot.scene.keep_out.region).positions[90 + 5], "base_link")
         )
 
         arm = Arm(graph, robot)

@@ -2,6 +2,7 @@
 
 import math
 import time
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from threading import Event, Lock
@@ -16,14 +17,14 @@ from nbv_planner.common.arrays import FloatArray
 from nbv_planner.errors import InputError, MoveError
 from nbv_planner.ros.convert import doubles, pose_from, pose_msg, poses_from
 from nbv_planner.ros.node import Job, NbvNode, run
-from nbv_robot.arm import Arm, ArmLimits
+from nbv_robot.arm import Arm
 from nbv_robot.description import Description
 from nbv_robot.faults import Fault, RobotError
 from nbv_robot.ros.controller import ActionController, TopicController
 from nbv_robot.ros.convert import site_from
 from nbv_robot.ros.poses import make_poses
 from nbv_robot.ros.state import GraphSettings, RobotState
-from nbv_robot.settings import Settings
+from nbv_robot.settings import ArmLimits, Settings
 from nbv_robot.trajectory import Trajectory
 
 if TYPE_CHECKING:
@@ -65,6 +66,7 @@ class ArmNode(NbvNode):
         self.get_logger().info(f"planning with {planner}; sending by {self._settings.send_by}")
 
     def check(self) -> None:
+        self._arm.require_stable()
         with self._lock:
             self._base_pose(None)
         self._controller.require(self._graph.timeout)
@@ -98,11 +100,11 @@ class ArmNode(NbvNode):
             site = site_from(request.site, self._settings.support_radius)
             poses = poses_from(request.poses)
             stops = poses_from(request.stops) if request.stops else [self._steadied(here)]
-            goals = np.array([self._arm.joint_goals(site, poses, stop) for stop in stops])
+            allowed = None
             if self._moveit and not request.stops:  # its scene is of where the base is now
-                found = np.flatnonzero(np.isfinite(goals[0, :, 0]))
-                goals[0, found[~self._moveit.are_free(site, here, goals[0, found])]] = np.nan
-            survey = self._arm.survey(goals, self._state.q())
+                allowed = partial(self._moveit.are_free, site, here)
+            survey = self._arm.survey(site, poses, np.array(stops), self._state.q(), allowed)
+        response.lost = survey.lost.tolist()
         response.reachable = np.isfinite(survey.from_here_s).tolist()
         response.from_here_s = doubles(survey.from_here_s)
         response.from_stow_s, response.to_stow_s = doubles(survey.from_stow_s), survey.to_stow_s
@@ -128,9 +130,11 @@ class ArmNode(NbvNode):
         here = self._base_pose(job.cancel)
         site = site_from(job.goal.site, self._settings.support_radius)
         start, goal = self._state.q(), self._arm.kinematics.stow
-        if not job.goal.stow:
-            stop = pose_from(job.goal.stop[0]) if job.goal.stop else self._steadied(here)
-            goal = self._arm.goal_for(site, pose_from(job.goal.camera_pose), stop, here)
+        if job.goal.look_at:
+            point = job.goal.look_at[0]
+            goal = self._arm.goal_facing(site, np.array([point.x, point.y, point.z]), here, start)
+        elif not job.goal.stow:
+            goal = self._arm.goal_for(site, pose_from(job.goal.camera_pose), here, start)
         if np.abs(goal - start).max() <= tolerance:
             return None
         return (self._moveit or self._arm).plan(site, here, start, goal)

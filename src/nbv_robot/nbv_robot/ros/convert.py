@@ -1,5 +1,7 @@
 """The robot's values as messages, and back."""
 
+from array import array
+
 import numpy as np
 from nbv_msgs import msg
 from rclpy.duration import Duration
@@ -7,17 +9,28 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from nbv_planner.errors import InputError
 from nbv_planner.ros.convert import doubles, region_from, region_msg, seconds
+from nbv_robot.keep_out import KeepOut
 from nbv_robot.trajectory import Trajectory
-from nbv_robot.workspace import Site
 
 
-def site_msg(site: Site) -> msg.Site:
-    return msg.Site(region=region_msg(site.region), support_radius=site.support_radius)
+def site_msg(keep_out: KeepOut) -> msg.Site:
+    return msg.Site(
+        region=region_msg(keep_out.region),
+        support_radius=keep_out.support_radius,
+        grown=[region_msg(region) for region in keep_out.grown],
+        occupied=array("q", keep_out.occupied.tobytes()),
+        empty=array("q", keep_out.empty.tobytes()),
+    )
 
 
-def site_from(site: msg.Site, default_radius: float) -> Site:
-    radius = site.support_radius if site.support_radius > 0 else default_radius
-    return Site(region_from(site.region), radius)
+def site_from(site: msg.Site, default_radius: float) -> KeepOut:
+    return KeepOut(
+        region_from(site.region),
+        site.support_radius if site.support_radius > 0 else default_radius,
+        grown=tuple(map(region_from, site.grown)),
+        occupied=np.unique(np.array(site.occupied, np.int64)),
+        empty=np.unique(np.array(site.empty, np.int64)),
+    )
 
 
 def trajectory_msg(trajectory: Trajectory, joints: list[str]) -> JointTrajectory:

@@ -21,10 +21,10 @@ from nbv_planner.ros.convert import point_msg
 from nbv_planner.ros.node import NbvNode
 from nbv_robot.arm import Arm
 from nbv_robot.description import Description
+from nbv_robot.keep_out import KeepOut, Obstacle
 from nbv_robot.ros.convert import trajectory_from
 from nbv_robot.ros.state import GraphSettings
 from nbv_robot.trajectory import Trajectory
-from nbv_robot.workspace import Obstacle, Site
 
 _DEFAULTS = Path(__file__).with_name("moveit.yaml")
 _ATTEMPTS = 3  # its paths are random, and it knows nothing of tipping
@@ -65,7 +65,7 @@ class MoveItPlanner:
         self._monitor = self._moveit.get_planning_scene_monitor()
         self._component = self._moveit.get_planning_component(robot.group)
 
-    def are_free(self, site: Site, T_world_base: FloatArray, goals: FloatArray) -> BoolArray:
+    def are_free(self, site: KeepOut, T_world_base: FloatArray, goals: FloatArray) -> BoolArray:
         """Which of the (N, joints) goals touch nothing in MoveIt's scene."""
         self._set_obstacles(site, T_world_base)
         states = [self._state(q) for q in goals]
@@ -73,7 +73,7 @@ class MoveItPlanner:
             return np.array([not scene.is_state_colliding(s, self._group) for s in states], bool)
 
     def plan(
-        self, site: Site, T_world_base: FloatArray, start: FloatArray, goal: FloatArray
+        self, site: KeepOut, T_world_base: FloatArray, start: FloatArray, goal: FloatArray
     ) -> Trajectory:
         """A trajectory that has also passed our own checks, which include tipping."""
         kinematics = self._arm.kinematics
@@ -82,15 +82,13 @@ class MoveItPlanner:
         self._component.set_start_state(robot_state=self._state(start))
         self._component.set_goal_state(robot_state=self._state(goal))
         # MoveIt rounds corners after its checks, so a path may cut a little into the clearance.
-        clearance = self._arm.limits.clearance / 2
-        self._arm.collisions.set_obstacles(site.obstacles(T_world_base, clearance))
         for _ in range(_ATTEMPTS):
             result = self._component.plan()
             if not result:  # a failure can still carry a trajectory
                 raise MoveError(f"MoveIt found no path: {_error_name(result.error_code)}")
             message = result.trajectory.get_robot_trajectory_msg().joint_trajectory
             trajectory = trajectory_from(message, kinematics.joints)
-            if self._arm.is_safe_path(trajectory.positions):
+            if self._arm.is_safe_path(site, T_world_base, trajectory.positions, share=0.5):
                 return trajectory
         raise MoveError("MoveIt's paths would touch something or tip the robot")
 
@@ -106,7 +104,7 @@ class MoveItPlanner:
             }
             for name, speed in zip(joints, self._arm.speeds.tolist(), strict=True)
         }
-        srdf = ElementTree.fromstring(robot.srdf_xml())
+        srdf = ElementTree.fromstring(self._arm.collisions.srdf)
         if robot.mobile and srdf.find("virtual_joint") is None:
             # Without it, the user's obstacles would ride along with the base.
             ends = {"parent_frame": world_frame, "child_link": self._arm.kinematics.base_link}
@@ -118,14 +116,14 @@ class MoveItPlanner:
             "robot_description_planning": {"joint_limits": limits},
         }
 
-    def _set_obstacles(self, site: Site, T_world_base: FloatArray) -> None:
+    def _set_obstacles(self, site: KeepOut, T_world_base: FloatArray) -> None:
         service = self._move_group_scene
         if service.service_is_ready() and not self._monitor.request_planning_scene_state(
             service.srv_name
         ):
             raise MoveError("move_group is running, but did not send its planning scene")
         header = Header(frame_id=self._arm.kinematics.base_link)
-        for obstacle in site.obstacles(T_world_base, self._arm.limits.clearance):
+        for obstacle in self._arm.obstacles(site, T_world_base):
             self._monitor.process_collision_object(_collision_object(obstacle, header))
 
     def _state(self, q: FloatArray) -> RobotState:

@@ -65,7 +65,7 @@ class GazeboNode(NbvNode):
         self._contacts: set[str] = set()
 
         self._gazebo, self._folder = Gazebo(), tempfile.TemporaryDirectory(prefix="nbv-gazebo-")
-        self._arm = SimulatedArm(self, self._gazebo, scene.robot.stow_positions())
+        self._arm = SimulatedArm(self, self._gazebo, self._kinematics.stow_positions)
         drift = PoseDrift(settings.seed, hand_eye_m=0, hand_eye_rad=0) if settings.drift else None
         self._base = SimulatedBase(self, self._gazebo, drift) if settings.mobile else None
         self._clock_topic = self.create_publisher(Clock, "/clock", qos_profile_sensor_data)

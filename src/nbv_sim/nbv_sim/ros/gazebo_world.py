@@ -12,7 +12,7 @@ from scipy.cluster.vq import kmeans, vq
 from scipy.spatial.transform import Rotation
 
 from nbv_planner.common.arrays import FloatArray
-from nbv_robot.kinematics import R_BODY_OPTICAL
+from nbv_robot.kinematics import R_BODY_OPTICAL, Kinematics
 from nbv_sim.camera import DepthCamera
 from nbv_sim.mesh import Mesh
 from nbv_sim.robot_rig_scene import FLOOR_SIDE_M, Scene
@@ -26,7 +26,7 @@ def write_world(
     folder: Path, scene: Scene, T_nominal_camera: FloatArray, speed: float, color: bool, gui: bool
 ) -> Path:
     """`T_nominal_camera` is where the camera really is, in the optical frame of the URDF."""
-    camera, (x, y, _) = DepthCamera(), scene.site.region.center
+    camera, (x, y, _) = DepthCamera(), scene.keep_out.region.center
     turn = R_BODY_OPTICAL @ T_nominal_camera[:3, :3] @ R_BODY_OPTICAL.T
     shift = R_BODY_OPTICAL @ T_nominal_camera[:3, 3]
     height = scene.mesh.bounds[0, 2]
@@ -39,12 +39,12 @@ def write_world(
         field_of_view=2 * math.atan(camera.width / 2 / camera.focal),
         mounting_error=[*shift, *Rotation.from_matrix(turn).as_euler("xyz")],
         floor_side=FLOOR_SIDE_M,
-        pedestal={"x": x, "y": y, "radius": scene.site.support_radius, "height": height},
+        pedestal={"x": x, "y": y, "radius": scene.keep_out.support_radius, "height": height},
         whole_mesh=_write_stl(folder / "object.stl", scene.mesh.vertices, scene.mesh.faces),
         colored_parts=_write_colored_parts(folder, scene.mesh),
         start=scene.start,
         mobile=scene.robot.mobile,
-        stow=scene.robot.stow_positions(),
+        stow=Kinematics(scene.robot).stow_positions,
     )
     world = ElementTree.fromstring(text)
     (robot,) = world.findall("world/model[@name='robot']")

@@ -11,6 +11,7 @@ def simulated_robot(mobile: bool) -> dict[str, Any]:
         "use_sim_time": True,
         "mobile": mobile,
         "ballast_kg": SIMULATED_BALLAST_KG,
+        "rear_caster": True,
         "color_topic": "camera/camera/color/image_raw",
         "arrival_tolerance": 0.002,
         "timeout": 60.0,  # Gazebo is slow to start on a busy machine

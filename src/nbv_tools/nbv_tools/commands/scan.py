@@ -23,6 +23,18 @@ def scan(
     rig: Annotated[
         RigName | None, typer.Option(help="What carries the camera: free by default.")
     ] = None,
+    robot: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME|FILE", help="The arm: ur5, fr3, gen3, so101, or a profile, URDF or xacro."
+        ),
+    ] = None,
+    size: Annotated[
+        float | None, typer.Option(metavar="M", help="Scale the object to this diagonal.")
+    ] = None,
+    sensor: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The camera: d435, d405, d455 or ideal.")
+    ] = None,
     circuit: Annotated[
         Circuit | None, typer.Option(help="The turtlebot's stops: adaptive by default, or ten.")
     ] = None,
@@ -52,10 +64,13 @@ def scan(
 
     \b
     nbv scan plant --rig turtlebot --out out/plant
+    nbv scan mug --rig arm --robot ur5 --size 0.15 --out out/mug
     nbv scan statue.obj --up y --views 10 --noise --out out/statue
     """
     if resume and overwrite:
         raise typer.BadParameter("give --resume or --overwrite, not both")
+    if size is not None and not 0 < size < float("inf"):
+        raise typer.BadParameter("--size must be above zero, in metres")
     from nbv_planner.errors import Cancelled
     from nbv_tools import terminal
     from nbv_tools.job import embedded
@@ -63,7 +78,10 @@ def scan(
 
     asked = shared.given(
         object=mesh,
-        rig=rig,
+        rig=rig or ("arm" if robot and not resume else None),
+        robot=robot,
+        size=size,
+        sensor=sensor,
         circuit=circuit,
         views=views,
         method=method,
@@ -82,8 +100,12 @@ def scan(
     settings = embedded.settings_for(job, asked)
     if settings.circuit and settings.rig != "turtlebot":
         raise typer.BadParameter("--circuit needs --rig turtlebot")
+    if settings.robot and settings.rig == "free":
+        raise typer.BadParameter("--robot needs --rig arm")
     with terminal.showing_progress():
         setup = embedded.set_up(settings, job.earlier)
+        for note in getattr(setup.rig, "notes", ()):
+            terminal.console.print(note, markup=False)
         try:
             with terminal.cancel_on_signal() as cancel:
                 log = job.run(setup, terminal.show_view, cancel)

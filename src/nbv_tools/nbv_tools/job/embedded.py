@@ -1,7 +1,7 @@
 """The rig and the planner of a scan in the embedded simulator, from its settings."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +11,15 @@ from nbv_planner.errors import InputError
 from nbv_planner.frames import Frame
 from nbv_planner.planner import Planner
 from nbv_planner.planning.methods import DEFAULT_METHOD
-from nbv_planner.scan import Rig
+from nbv_planner.region import Region
+from nbv_planner.sensor import Sensor
 from nbv_planner.views import ViewSpace
+from nbv_sim.camera import DepthCamera
 from nbv_sim.free_rig import FreeRig
 from nbv_sim.mesh import Mesh, load_mesh
 from nbv_sim.noise import PoseDrift
 from nbv_sim.objects import BUILT_IN, build_object
-from nbv_sim.stereo import STEREO
+from nbv_sim.stereo import STEREO, StereoNoise
 from nbv_tools.job.scan_job import ScanJob, Setup
 from nbv_tools.job.settings import RECORDING_RIG, ScanSettings
 
@@ -40,6 +42,8 @@ def settings_for(job: ScanJob, asked: dict[str, Any]) -> ScanSettings:
         with path.open("rb") as file:
             settings.object_checksum = zlib.crc32(file.read(_CHECKSUM_BYTES))
         settings.object = str(path.absolute())
+    if settings.robot and Path(settings.robot.split()[0]).suffix:
+        settings.robot = str(Path(settings.robot).expanduser().absolute())
     if settings.rig == "turtlebot":
         settings.circuit = settings.circuit or "adaptive"
     if saved:
@@ -53,29 +57,58 @@ def set_up(settings: ScanSettings, earlier: Sequence[Frame] = ()) -> Setup:
         mesh = build_object(settings.object, settings.seed)
     else:
         mesh = load_mesh(settings.object, settings.up, settings.units)
-    rig, views, placed = _build_rig(mesh, settings, earlier)
-    T_file_world = np.linalg.inv(mesh.T_mesh_file) if settings.rig == "free" else None
-    planner = planner_for(views, settings)
-    return Setup(settings, rig, planner, truth=placed, T_file_world=T_file_world)
-
-
-def planner_for(views: ViewSpace, settings: ScanSettings) -> Planner:
-    """The free camera knows its object's bounds; a robot has to find them."""
-    method, exact = settings.method or DEFAULT_METHOD, settings.rig == "free"
-    return Planner(views, method, settings.seed, correct_region=not exact, **settings.options)
-
-
-def _build_rig(
-    mesh: Mesh, settings: ScanSettings, earlier: Sequence[Frame]
-) -> tuple[Rig, ViewSpace, Mesh]:
     noise = STEREO if settings.noise else None
     drift = PoseDrift(settings.seed) if settings.drift else None
     if settings.rig == "free":
-        rig = FreeRig(mesh, noise=noise, drift=drift, seed=settings.seed, earlier=earlier)
-        sphere = ViewSpace.sphere(rig.region)
-        enough = (settings.views or 0) <= len(sphere)
-        return rig, sphere if enough else ViewSpace.ring(rig.region), mesh
+        return _set_up_free(mesh, settings, noise, drift, earlier)
     from nbv_sim.robot_rig import build_rig
 
-    circuit = settings.circuit or "adaptive"
-    return build_rig(mesh, settings.rig, circuit, noise, drift, settings.seed, earlier)
+    rig, views, placed = build_rig(
+        mesh,
+        settings.rig,
+        settings.circuit or "adaptive",
+        noise,
+        drift,
+        settings.seed,
+        earlier,
+        robot=settings.robot,
+        size=settings.size,
+        sensor=settings.sensor,
+        has_true_size=settings.object not in BUILT_IN,
+    )
+    planner = planner_for(views, settings, rig.make_views)
+    return Setup(settings, rig, planner, rig.sensor, truth=placed)
+
+
+def _set_up_free(
+    mesh: Mesh,
+    settings: ScanSettings,
+    noise: StereoNoise | None,
+    drift: PoseDrift | None,
+    earlier: Sequence[Frame],
+) -> Setup:
+    T_file_world = None if settings.size else np.linalg.inv(mesh.T_mesh_file)
+    mesh = mesh.fitted(settings.size, mesh.center) if settings.size else mesh
+    sensor = Sensor.named(settings.sensor) if settings.sensor else None
+    camera = DepthCamera(*sensor.size, float(sensor.K[0, 0])) if sensor else None
+    rig = FreeRig(mesh, camera, noise, drift, settings.seed, earlier)
+    views = ViewSpace.around(rig.region, sensor) if sensor else ViewSpace.sphere(rig.region)
+    views = views if (settings.views or 0) <= len(views) else ViewSpace.ring(rig.region)
+    return Setup(settings, rig, planner_for(views, settings), sensor, mesh, T_file_world)
+
+
+def planner_for(
+    views: ViewSpace,
+    settings: ScanSettings,
+    make_views: Callable[[Region], ViewSpace] | None = None,
+) -> Planner:
+    """The free camera knows its object's bounds; a robot has to find them."""
+    method, exact = settings.method or DEFAULT_METHOD, settings.rig == "free"
+    return Planner(
+        views,
+        method,
+        settings.seed,
+        correct_region=not exact,
+        make_views=make_views,
+        **settings.options,
+    )

@@ -30,6 +30,9 @@ class ScanSettings(OutputSettings):
     object: str = "object"
     object_checksum: int | None = None
     rig: str = "free"
+    robot: str | None = None  # a preset's name, or a profile, URDF or xacro
+    size: float | None = Field(default=None, gt=0)  # the object's diagonal
+    sensor: str | None = None
     circuit: Literal["adaptive", "fixed"] | None = None
     method: str | None = None
     options: dict[str, Any] = Field(default_factory=dict)  # the planner's

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from threading import Event
+from typing import Any
 
 import numpy as np
 from nbv_msgs import action, srv
@@ -17,8 +18,8 @@ from nbv_planner.ros.heartbeat import Peers
 from nbv_planner.ros.node import NbvNode
 from nbv_robot.arm import Survey
 from nbv_robot.driving import BasePose, Circle
+from nbv_robot.keep_out import KeepOut
 from nbv_robot.ros.convert import site_msg
-from nbv_robot.workspace import Site
 
 
 class Clients:
@@ -64,16 +65,17 @@ class RemoteRobot:
     def base_pose(self) -> BasePose:
         return BasePose.of(convert.pose_from(self._clients.reachable_views(*self._wait).base_pose))
 
-    def survey(self, site: Site, poses: FloatArray, stops: FloatArray | None) -> Survey:
+    def survey(self, keep_out: KeepOut, poses: FloatArray, stops: FloatArray | None) -> Survey:
         self._announce("planning", False)
         reach = self._clients.reachable_views(
             *self._wait,
             poses=convert.pose_msgs(poses),
-            site=site_msg(site),
+            site=site_msg(keep_out),
             stops=[] if stops is None else convert.pose_msgs(stops),
         )
         from_stow_s = np.reshape(reach.from_stow_s, (-1, len(poses)))
-        return Survey(from_stow_s, np.array(reach.from_here_s), reach.to_stow_s)
+        lost = np.array(reach.lost, int)
+        return Survey(from_stow_s, np.array(reach.from_here_s), reach.to_stow_s, lost)
 
     def drive(self, circle: Circle, azimuth: float) -> None:
         self._announce("driving", True)
@@ -82,20 +84,21 @@ class RemoteRobot:
             *self._wait, center=center, radius=circle.radius, azimuth=azimuth
         )
 
-    def aim(self, site: Site, pose: FloatArray, stop: FloatArray | None) -> None:
-        self._announce("aiming", True)
-        self._is_stowed = False
-        self._clients.move_camera(
-            *self._wait,
-            camera_pose=convert.pose_msg(pose),
-            site=site_msg(site),
-            stop=[] if stop is None else [convert.pose_msg(stop)],
-        )
+    def aim(self, keep_out: KeepOut, pose: FloatArray) -> None:
+        self._move_camera("aiming", keep_out, camera_pose=convert.pose_msg(pose))
 
-    def stow(self, site: Site) -> None:
+    def look(self, keep_out: KeepOut, point: FloatArray) -> None:
+        self._move_camera("looking", keep_out, look_at=[convert.point_msg(point.tolist())])
+
+    def _move_camera(self, phase: str, keep_out: KeepOut, **goal: Any) -> None:
+        self._announce(phase, True)
+        self._is_stowed = False
+        self._clients.move_camera(*self._wait, site=site_msg(keep_out), **goal)
+
+    def stow(self, keep_out: KeepOut) -> None:
         if not self._is_stowed:
             self._announce("stowing", True)
-            self._clients.move_camera(*self._wait, stow=True, site=site_msg(site))
+            self._clients.move_camera(*self._wait, stow=True, site=site_msg(keep_out))
             self._is_stowed = True
 
     def capture(self) -> Frame:

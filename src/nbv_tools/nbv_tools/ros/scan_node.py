@@ -17,11 +17,13 @@ from nbv_planner.ros import convert
 from nbv_planner.ros.node import Job, NbvNode, run
 from nbv_planner.ros.status import StatusError, status_of
 from nbv_planner.scan import MAX_FRAMES, Rig, Step
-from nbv_robot.circuit import CIRCLE_RADIUS_M, Circuit, CircuitName, FixedArm
+from nbv_robot.circuit import CIRCLE_RADIUS_M, Circuit, CircuitName
+from nbv_robot.description import Description
 from nbv_robot.driving import DriveLimits
 from nbv_robot.faults import Fault, RobotError
-from nbv_robot.settings import Settings
-from nbv_robot.workspace import Site
+from nbv_robot.keep_out import KeepOut
+from nbv_robot.rigs import FixedArm
+from nbv_robot.settings import ArmLimits, Settings
 from nbv_tools.job.log import ScanLog
 from nbv_tools.job.scan_job import ScanJob, Setup
 from nbv_tools.job.settings import ScanSettings
@@ -51,6 +53,7 @@ class ScanNode(NbvNode):
     def __init__(self, **options: Any) -> None:
         super().__init__("nbv_scan", **options)
         self._settings, self._limits = self.settings(ScanNodeSettings), self.settings(DriveLimits)
+        self._robot, self._arm_limits = self.settings(Description), self.settings(ArmLimits)
         # Longer than the other nodes' own waits, so that their more exact errors come first.
         self._remote = Clients(self, 3 * self._settings.timeout + 20, self._settings.mobile)
         self._confirmed: Event | None = None
@@ -108,7 +111,15 @@ class ScanNode(NbvNode):
         circuit = self._settings.circuit if self._settings.mobile else None
         rig: Rig = FixedArm(robot, site)
         if circuit:
-            rig = Circuit(robot, site, circuit, self._settings.circle_radius, self._limits)
+            rig = Circuit(
+                robot,
+                site,
+                self._robot,
+                circuit,
+                self._settings.circle_radius,
+                self._limits,
+                self._arm_limits,
+            )
         settings = ScanSettings(
             object=Path(self._settings.object).stem,
             rig="ros",
@@ -121,7 +132,7 @@ class ScanNode(NbvNode):
         result.views, result.stop = len(log.steps), log.stop
         result.completeness = math.nan if log.completeness is None else log.completeness
 
-    def _site(self, robot: RemoteRobot, goal: Any, before: ScanLog | None) -> Site:
+    def _site(self, robot: RemoteRobot, goal: Any, before: ScanLog | None) -> KeepOut:
         """A support radius of zero leaves it to the arm's own parameter."""
         settings, region = self._settings, None
         if before and before.region:
@@ -133,7 +144,7 @@ class ScanNode(NbvNode):
         if not settings.mobile:
             if region is None:
                 raise InputError("a fixed arm has no laser: give the goal's region, or set center")
-            return Site(region, settings.support_radius or 0.0)
+            return KeepOut(region, settings.support_radius or 0.0)
         support = robot.find_support(region.center if region else None)
         if before and not support.radius:
             raise RobotError(
@@ -143,7 +154,7 @@ class ScanNode(NbvNode):
         region = region or Region(
             (support.x, support.y, settings.center_height), settings.diagonal, settings.support_z
         )
-        return Site(region, max(support.radius, settings.support_radius or 0.0))
+        return KeepOut(region, max(support.radius, settings.support_radius or 0.0))
 
     def _await_confirmation(self, phase: str, job: Job) -> None:
         self._confirmed = confirmed = Event()

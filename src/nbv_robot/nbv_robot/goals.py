@@ -1,0 +1,112 @@
+"""The joint positions that take each view, and why a view has none."""
+
+import math
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+
+from nbv_planner.common.arrays import BoolArray, FloatArray, IntArray
+from nbv_robot.free_space import Margins
+from nbv_robot.keep_out import KeepOut
+from nbv_robot.kinematics import LIMIT_MARGIN, SOLUTIONS, Kinematics
+from nbv_robot.losses import Loss
+
+_REMEMBERED_POSES = 30_000
+_SAME_POSE_M = 1e-4
+_SAME_SOLUTION_RAD = 0.05
+_PARKED_OFF_M = 0.05
+
+
+def effort(change: FloatArray) -> FloatArray:
+    """Of (…, joints) moves: the longest turn sets the time, and the others add a little."""
+    return np.abs(change).max(axis=-1) + 0.15 * np.abs(change).sum(axis=-1)
+
+
+def is_short_way(kinematics: Kinematics, change: FloatArray) -> BoolArray:
+    """Whether no joint of a (…, joints) move goes over half a turn. False for NaN."""
+    longest = np.where(kinematics.turns, math.pi, np.inf)
+    return np.asarray((np.abs(change) <= longest).all(axis=-1))
+
+
+def _repeats(q: FloatArray) -> BoolArray:
+    """Which of (…, N, joints) are much the same as an earlier one."""
+    alike = np.abs(q[..., None, :] - q[..., None, :, :]).max(axis=-1) < _SAME_SOLUTION_RAD
+    return np.asarray(np.tril(alike, -1).any(axis=-1))
+
+
+class Goals:
+    """Solutions are kept by pose in the base's frame, so one stop's serve all round a circle, and
+    a keep-out that has grown only has them checked again."""
+
+    def __init__(self, margins: Margins) -> None:
+        self._margins, self._kinematics = margins, margins.kinematics
+        self._known: dict[bytes, tuple[FloatArray, IntArray]] = {}
+        touches = self._kinematics.collisions.touches
+        self._touches = lru_cache(_REMEMBERED_POSES)(lambda q: touches(np.frombuffer(q)))
+
+    def best(
+        self,
+        keep_out: KeepOut,
+        poses: FloatArray,
+        stops: FloatArray,
+        start: FloatArray,
+        allowed: Callable[[FloatArray], BoolArray] | None = None,
+    ) -> tuple[FloatArray, IntArray]:
+        """For each stop and pose: the safe joints nearest to `start` or NaN, and the `Loss`."""
+        bases = stops.repeat(len(poses), axis=0)
+        in_base = (np.linalg.inv(stops)[:, None] @ poses).reshape(-1, 4, 4)
+        solutions, losses = self._solutions(in_base)
+        changes = solutions - start
+        losses[(losses == Loss.NONE) & ~is_short_way(self._kinematics, changes)] = Loss.CABLES
+        order = np.argsort(np.where(losses == Loss.NONE, effort(changes), np.inf), axis=1)
+        goals, rows = np.full((len(bases), len(start)), np.nan), np.arange(len(bases))
+        for choice in order.T:
+            rows = rows[losses[rows, choice[rows]] == Loss.NONE]
+            if len(rows) == 0:
+                break
+            q = solutions[rows, choice[rows]]
+            loss = self._margins.losses(keep_out, bases[rows], q)
+            free = np.flatnonzero(loss == Loss.NONE)
+            loss[[k for k in free if self._touches(q[k].tobytes())]] = Loss.SELF_COLLISION
+            if allowed and len(free := np.flatnonzero(loss == Loss.NONE)):
+                loss[free[~allowed(q[free])]] = Loss.OBSTACLE
+            losses[rows, choice[rows]] = loss
+            goals[rows[loss == Loss.NONE]] = q[loss == Loss.NONE]
+            rows = rows[loss != Loss.NONE]
+        lost = np.where(in_base[:, 2, 3] <= 0, Loss.TABLE, losses.max(axis=1))
+        shape = (len(stops), len(poses))
+        return goals.reshape(*shape, len(start)), lost.reshape(shape)
+
+    def near(self, T_base_camera: FloatArray) -> FloatArray:
+        """(N, joints) exact solutions for one pose, among them those that a survey found for
+        nearly that pose, as from a stop where the base has parked a little off."""
+        fresh = self._solutions(T_base_camera[None])[0][0]
+        keys = list(self._known)
+        known = np.frombuffer(b"".join(keys), np.int32).reshape(-1, 3, 2) * _SAME_POSE_M
+        misses = np.abs(known - T_base_camera[:3, 2:]).max(axis=(1, 2))
+        similar = [k for k in np.argsort(misses)[:4] if misses[k] < _PARKED_OFF_M]
+        starts = np.vstack([fresh, *(self._known[keys[k]][0] for k in similar)])
+        starts = starts[np.isfinite(starts[:, 0])]
+        low, high = self._kinematics.cable_limits
+        poses, inside = np.tile(T_base_camera, (len(starts), 1, 1)), LIMIT_MARGIN / 2
+        goals = self._kinematics.solve(poses, starts, (low + inside, high - inside))
+        return goals[np.isfinite(goals[:, 0]) & ~_repeats(goals)]
+
+    def _solutions(self, in_base: FloatArray) -> tuple[FloatArray, IntArray]:
+        """(N, SOLUTIONS, joints), and what each loses to, of all that needs no keep-out."""
+        if len(self._known) > _REMEMBERED_POSES:
+            self._known.clear()
+        rounded = np.rint(in_base[:, :3, 2:] / _SAME_POSE_M).astype(np.int32)
+        keys = [row.tobytes() for row in rounded]
+        if new := {key: row for row, key in enumerate(keys) if key not in self._known}:
+            q = self._kinematics.solutions(in_base[list(new.values())])
+            q[_repeats(q)] = np.nan
+            losses, found = np.full(q.shape[:2], Loss.REACH), np.isfinite(q[..., 0])
+            losses[found] = self._margins.own_losses(q[found])
+            self._known.update(zip(new, zip(q, losses, strict=True), strict=True))
+        shape = (len(keys), SOLUTIONS)
+        solutions = np.reshape(
+            [self._known[k][0] for k in keys], (*shape, len(self._kinematics.joints))
+        )
+        return solutions, np.array([self._known[k][1] for k in keys], int).reshape(shape)

@@ -1,0 +1,49 @@
+"""Where on its table an arm sees the most of an object."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from nbv_planner.common.arrays import IntArray
+from nbv_planner.region import Region
+from nbv_planner.sensor import Sensor
+from nbv_planner.views import ViewSpace, even_directions
+from nbv_robot.arm import Arm
+from nbv_robot.keep_out import KeepOut
+from nbv_robot.losses import Loss
+
+_SHARES_OF_REACH = np.linspace(0.25, 0.9, 9)
+_WELL_SEEN_RAD = np.radians(55)  # between a surface's normal and the way to the camera
+_SIDES = even_directions(300, lowest=-0.1)
+
+
+class Place(NamedTuple):
+    region: Region
+    lost: IntArray  # (views,) the `Loss` of each
+    sides_seen: float  # the share of a ball's top and sides that the views in reach see well
+
+
+def survey_place(arm: Arm, region: Region, sensor: Sensor, every: int = 1) -> Place:
+    """Of `every` so many of the views round the region, for an arm at the world's origin."""
+    views, keep_out = ViewSpace.around(region, sensor), KeepOut(region, 0.0)
+    stow, base = arm.kinematics.stow, np.eye(4)
+    lost = arm.survey(keep_out, views.poses[::every], base[None], stow).lost
+    if not arm.is_safe_path(keep_out, base, stow[None]):
+        lost = np.minimum(lost, Loss.OBJECT)
+    cosines = _SIDES @ views.directions[::every][lost == Loss.NONE].T
+    return Place(region, lost, float((cosines > np.cos(_WELL_SEEN_RAD)).any(axis=1).mean()))
+
+
+def best_place(arm: Arm, diagonal: float, height: float, sensor: Sensor) -> Region:
+    """For an object of that diagonal and height, on the side where the stowed camera is."""
+    kinematics = arm.kinematics
+    shoulder = kinematics.body_poses(kinematics.stow[None])[0, 1, :2, 3]
+    camera = kinematics.camera_pose(kinematics.stow)
+    x, y = camera[:2, 3] + 0.3 * kinematics.reach * camera[:2, 2] - shoulder
+    bearing = round(math.atan2(y, x) / (math.pi / 4)) * math.pi / 4
+    way = kinematics.reach * np.array([math.cos(bearing), math.sin(bearing)])
+    centers = (shoulder + _SHARES_OF_REACH[:, None] * way).round(2) + 0.0
+    regions = [Region((x, y, height / 2), diagonal, support_z=0.0) for x, y in centers]
+    places = [survey_place(arm, region, sensor, every=3) for region in regions]
+    return max(places, key=lambda p: p.sides_seen + 0.2 * np.mean(p.lost == Loss.NONE)).region
