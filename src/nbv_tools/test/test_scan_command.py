@@ -97,7 +97,7 @@ def test_an_earlier_result_is_replaced_only_when_asked(finished, copy):
     assert sorted(os.listdir(copy / "frames")) == ["0000.color.png", "0000.depth.png", "notes.txt"]
 
 
-@pytest.mark.parametrize("stop_signal", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize("stop_signal", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_scan_resumes_to_the_same_result(finished, tmp_path, stop_signal):
     command = [sys.executable, "-u", "-m", "nbv_tools", *SCAN, "30", "--out", tmp_path]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
@@ -105,7 +105,7 @@ def test_an_interrupted_scan_resumes_to_the_same_result(finished, tmp_path, stop
         process.send_signal(stop_signal)
         process.communicate()
     kept = len(read_recording(tmp_path).frames)
-    if stop_signal == signal.SIGINT:
+    if stop_signal != signal.SIGKILL:
         assert (process.returncode, record_of(tmp_path)["stop"]) == (1, "cancelled")
         assert len(load_mesh(tmp_path / "mesh.ply").faces) > 1000
     nbv("scan", "--resume", "--views", 3, "--out", tmp_path)

@@ -9,9 +9,8 @@ from pathlib import Path
 def ensure_kernel_cache() -> None:
     """Numba refuses to define a cached kernel if it can write neither beside it nor at home."""
     home = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "numba")
-    existing = next(folder for folder in (home, *home.parents) if os.path.exists(folder))
-    writable = (os.access(folder, os.W_OK) for folder in (Path(__file__).parent, existing))
-    if "NUMBA_CACHE_DIR" in os.environ or any(writable):
+    beside = Path(__file__).with_name("__pycache__")
+    if "NUMBA_CACHE_DIR" in os.environ or _is_writable(beside) or _is_writable(home):
         return
     cache = Path(tempfile.gettempdir(), f"nbv-kernels-{os.getuid()}")
     cache.mkdir(0o700, exist_ok=True)
@@ -19,3 +18,12 @@ def ensure_kernel_cache() -> None:
     os.environ["NUMBA_CACHE_DIR"] = str(cache) if is_private else tempfile.mkdtemp()
     if "numba" in sys.modules:
         sys.modules["numba"].config.reload_config()
+
+
+def _is_writable(folder: Path) -> bool:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return False
+    return True

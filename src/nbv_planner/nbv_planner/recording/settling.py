@@ -28,7 +28,7 @@ _POSSIBLE_RANGE_M = 0.05, 20.0
 _FARTHEST_UNCONFIRMED_M = 2.0  # finer steps are likelier than an object scanned from further off
 _TOLERANCE = 0.03  # of the depth: rough poses still agree within it
 _CLEARLY_BETTER = 1.5
-_BEYOND_CHANCE = 0.15  # agreement that a wrong reading does not reach even with two frames
+_BEYOND_CHANCE = 0.15  # agreement that a wrong reading does not reach with three or four frames
 _LEVEL = 0.9
 _ENOUGH_TO_OVERLAP = 5  # frames
 
@@ -105,7 +105,8 @@ def _confirmed(
     options = " and ".join(unknown) or "the poses as camera-to-world matrices in metres"
     many = len(frames) >= _ENOUGH_TO_OVERLAP
     least = FEWEST_AGREEING if many else _BEYOND_CHANCE
-    if scores.max() > max(_CLEARLY_BETTER * usual.agreeing, least):
+    # Two frames share some wall or floor under one reading or another, however wrong.
+    if len(frames) > 2 and scores.max() > max(_CLEARLY_BETTER * usual.agreeing, least):
         level = [readings[index] for index in np.flatnonzero(scores > _LEVEL * scores.max())]
         if len(level) > 1:
             raise InputError(
@@ -115,7 +116,8 @@ def _confirmed(
         return level[0]
     if usual.agreeing > FEWEST_AGREEING:
         return readings[0]
-    if many and unknown and usual.agreeing < FEWEST_AGREEING / 4:
+    should_agree = many or usual.conflicting > _BEYOND_CHANCE
+    if should_agree and unknown and usual.agreeing < FEWEST_AGREEING / 4:
         raise InputError(
             "the frames do not agree under any usual depth unit or direction of the poses: "
             f"give {options}, and check --intrinsics"
