@@ -14,18 +14,21 @@ from nbv_planner.common import progress
 from nbv_planner.scan import Step
 from nbv_tools.job.folder import REPORT_FILE
 from nbv_tools.job.log import ScanLog
-from nbv_tools.report.wording import STOP_REASONS, headline_figures
+from nbv_tools.report import wording
+
+_VERDICT_COLORS = {"good": "green", "fair": "yellow", "poor": "red"}
 
 console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
-def show_view(step: Step) -> None:
+def show_view(step: Step, gate: str) -> None:
     decision = step.decision
     for move in step.failed_moves:
         console.print(f"         candidate {move.view} failed: {move.reason}", style="yellow")
     line = Text(f"view {step.index + 1:>2}  candidate {decision.view:>3}")
-    if decision.sigma_accuracy is not None:
-        line.append(f"  σ_accuracy {decision.sigma_accuracy:.2f}")
+    if (sigma := getattr(decision, f"sigma_{gate}")) is not None:
+        line.append(f"  σ_{gate} {sigma:.2f}")
+    if decision.limit is not None:
         line.append(*(("  accepted", "green") if decision.accepted else ("  refused ", "yellow")))
     if decision.completeness is not None:
         line.append(f"  about {decision.completeness:.0%} seen before it")
@@ -33,8 +36,13 @@ def show_view(step: Step) -> None:
 
 
 def show_result(log: ScanLog, out: Path) -> None:
-    console.print(STOP_REASONS[log.stop], style="bold")
-    for figure in headline_figures(log):
+    console.print(wording.STOP_REASONS[log.stop])
+    if verdict := log.verdict:
+        console.print(verdict.headline, style=f"bold {_VERDICT_COLORS[verdict.level]}")
+        console.print(f"  Missing: {' '.join(verdict.missing)}")
+        console.print(f"  Next: {' '.join(verdict.next_steps)}")
+    console.print(f"Size: {wording.size(log)} (width, depth and height of the closed mesh)")
+    for figure in wording.figures(log):
         console.print(f"  {figure.value:>10}  {figure.label}")
     for placement in log.placements:
         for note in placement.notes:

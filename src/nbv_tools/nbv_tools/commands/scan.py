@@ -1,6 +1,7 @@
 """`nbv scan`."""
 
 from enum import StrEnum
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -75,6 +76,7 @@ def scan(
     from nbv_tools import terminal
     from nbv_tools.job import embedded
     from nbv_tools.job.scan_job import ScanJob
+    from nbv_tools.report.wording import gate_name
 
     asked = shared.given(
         object=mesh,
@@ -108,7 +110,9 @@ def scan(
             terminal.console.print(note, markup=False)
         try:
             with terminal.cancel_on_signal() as cancel:
-                log = job.run(setup, terminal.show_view, cancel)
+                log = job.run(
+                    setup, partial(terminal.show_view, gate=gate_name(settings.options)), cancel
+                )
         except Cancelled as error:
             message = f"stopped; {out} holds the views so far, and --resume goes on"
             raise Cancelled(message) from error

@@ -83,10 +83,19 @@ class ModelEntry(Section):
     reference: ReferenceEntry | None = None
 
 
+class VerdictEntry(Section):
+    level: str  # "good", "fair" or "poor"
+    headline: str
+    seen_share: float  # of the outer surface, estimated
+    missing: list[str]
+    next_steps: list[str]
+
+
 class ScanLog(Document):
     settings: ScanSettings
     stop: str = "running"  # then a `Stop`, "cancelled", "failed" or "fused"
     error: str | None = None
+    verdict: VerdictEntry | None = None
     completeness: float | None = None  # the planner's estimate
     advice: str | None = None  # the planner's: what is missing, why, and what to do
     surface_error_m: float | None = None  # RMS, where the truth is known

@@ -7,7 +7,8 @@ import numpy as np
 from nbv_planner.common.arrays import FloatArray
 from nbv_planner.common.progress import stage
 from nbv_planner.fusion.model import Model
-from nbv_planner.fusion.texture import texture
+from nbv_planner.fusion.surface import Surface
+from nbv_planner.fusion.texture import Textured, texture
 from nbv_planner.perception.estimate import Observation, Placement
 from nbv_planner.recording.cameras import RegionEntry
 from nbv_tools.export import TEXTURED_FORMATS, write_cloud, write_mesh
@@ -30,6 +31,7 @@ from nbv_tools.job.log import (
 )
 from nbv_tools.job.settings import OutputSettings
 from nbv_tools.report.page import write_report
+from nbv_tools.report.verdict import verdict_of
 
 _WATERTIGHT_NOTE = "Watertight: surface that no view saw is a guess."
 
@@ -43,23 +45,31 @@ def write_outputs(
     log.placements = [_placement_entry(placement) for placement in model.estimate.placements]
     with folder.replacing_model() as staging:
         with stage("Writing the model"):
-            log.model = _write_model(staging, model, log.settings, T)
+            textured = _texture_for(model, model.surface, log.settings)
+            log.model = _write_model(staging, model, textured, log.settings, T)
+        log.verdict = verdict_of(log, model)
         with stage("Writing the report"):
-            write_report(staging / REPORT_FILE, log, model)
+            write_report(staging / REPORT_FILE, log, model, textured)
         log.write(staging / SCAN_FILE)
 
 
-def _write_model(out: Path, model: Model, settings: OutputSettings, T: FloatArray) -> ModelEntry:
+def _texture_for(model: Model, surface: Surface, settings: OutputSettings) -> Textured | None:
+    return texture(model, surface) if {*TEXTURED_FORMATS} & {*settings.export} else None
+
+
+def _write_model(
+    out: Path, model: Model, textured: Textured | None, settings: OutputSettings, T: FloatArray
+) -> ModelEntry:
     """Every file that is written in `out`, an empty folder, becomes part of the result."""
-    meshes = [(MESH_STEM, model.surface, "")]
+    meshes = [(MESH_STEM, model.surface, "", textured)]
     if settings.watertight:
-        meshes.append((WATERTIGHT_STEM, model.closed, _WATERTIGHT_NOTE))
+        closed_texture = _texture_for(model, model.closed, settings)
+        meshes.append((WATERTIGHT_STEM, model.closed, _WATERTIGHT_NOTE, closed_texture))
     write_cloud(out / CLOUD_FILE, model.cloud, T)
     offsets = {}
-    for stem, surface, note in meshes:
-        textured = texture(model, surface) if {*TEXTURED_FORMATS} & {*settings.export} else None
+    for stem, surface, note, own_texture in meshes:
         for name in mesh_names(stem, settings):
-            if (offset := write_mesh(out / name, surface, T, note, textured)).any():
+            if (offset := write_mesh(out / name, surface, T, note, own_texture)).any():
                 offsets[name] = offset.tolist()
     return ModelEntry(
         region=RegionEntry.of(model.region),
