@@ -10,9 +10,7 @@ def require_stable(description: Description, kinematics: Kinematics, least_margi
     margin = float(kinematics.tipping_margin(kinematics.stow))
     if margin >= least_margin:
         return
-    where = (
-        f"only {margin * 1e3:.0f} mm inside" if margin > 0 else f"{-margin * 1e3:.0f} mm outside"
-    )
+    where = f"{margin * 1e3:.1f} mm inside" if margin > 0 else f"{-margin * 1e3:.1f} mm outside"
     raise InputError(
         f"the robot cannot scan safely: with the arm stowed its centre of mass is {where} its "
         f"{len(description.contacts) // 2} ground contacts, and {least_margin * 1e3:.0f} mm inside "

@@ -14,8 +14,9 @@ from nbv_sim.mesh import Mesh
 from nbv_sim.noise import CameraNoise, PoseDrift
 from nbv_sim.robot_rig_scene import Scene, has_table, reference_profile
 from nbv_sim.stereo import StereoNoise
+from nbv_sim.turntable_rig import EmbeddedTable, EmbeddedTurntable, turntable_scene
 
-KINDS = ("turtlebot", "arm")
+KINDS = ("turtlebot", "arm", "turntable")
 
 
 class RobotRig:
@@ -71,27 +72,35 @@ def build_rig(
     size: float | None = None,
     sensor: str | None = None,
     has_true_size: bool = False,
-) -> tuple[RobotRig, ViewSpace, Mesh]:
+) -> tuple[RobotRig | EmbeddedTurntable, ViewSpace, Mesh]:
     """A rig, its views, and the mesh as it stands in the cell.
 
-    `robot` is as for `load_profile`; by default it is the reference robot. Without a `size`, a
+    `robot` is as for `load_profile`; by default it is the reference robot, and a turntable has a
+    fixed camera. Without a `size`, a
     mesh that `has_true_size` keeps it on a table. A scan that resumes after `earlier` frames
     starts a new lap.
     """
     if kind not in KINDS:
         raise InputError(f"unknown rig {kind!r}; choose from {', '.join(KINDS)}")
-    profile, notes = _profile(kind, robot, sensor)
-    if has_true_size and has_table(profile.description):
+    has_arm = kind != "turntable" or robot is not None
+    profile, notes = _profile(kind, robot, sensor) if has_arm else (None, [])
+    if has_true_size and (profile is None or has_table(profile.description)):
         size = size or mesh.diagonal
-    scene = Scene.of(mesh, profile, size)
-    region = scene.keep_out.region
-    if has_table(scene.robot) and profile.center is None:
+    if profile is None or kind == "turntable":
+        scene = turntable_scene(mesh, profile, size, sensor)
+    else:
+        scene = Scene.of(mesh, profile, size)
+    region, seeds = scene.keep_out.region, (seed, len(earlier))
+    if profile and has_table(scene.robot) and profile.center is None:
         x, y, _ = region.center
         notes.append(f"the object, {region.diagonal:.3g} m across, is put at x {x:g} m, y {y:g} m")
     if isinstance(noise, StereoNoise) and scene.sensor.near:
         noise = StereoNoise.of(scene.sensor, noise.seed)
-    embedded = EmbeddedRobot(scene, noise, drift, (seed, len(earlier)))
-    rig = RobotRig(embedded, circuit, notes)
+    if kind == "turntable":
+        carrier = EmbeddedRobot(scene, noise, drift, seeds) if has_arm else None
+        turntable = EmbeddedTurntable(EmbeddedTable(scene, carrier, noise, drift, seeds), notes)
+        return turntable, turntable.find_axis(region if has_arm else None), scene.mesh
+    rig = RobotRig(EmbeddedRobot(scene, noise, drift, seeds), circuit, notes)
     for frame in earlier:
         rig.route.keep_out = rig.route.keep_out.with_frame(frame)
     return rig, scene.views(region), scene.mesh

@@ -101,11 +101,9 @@ class Scene:
         """All but the floor and the object: the pedestal, the profile's boxes and the clutter."""
         parts = [*map(_box_mesh, self.robot.boxes), *self.clutter]
         if radius := self.keep_out.support_radius:
-            top = self.mesh.bounds[0, 2]
+            top, (x, y, _) = self.mesh.bounds[0, 2], self.keep_out.region.center
             column = lathe([(radius, 0), (radius, top), (0, top)], (205, 205, 210))
-            parts.insert(
-                0, replace(column, vertices=column.vertices + self.mesh.center * (1, 1, 0))
-            )
+            parts.insert(0, replace(column, vertices=column.vertices + np.array([x, y, 0])))
         return parts
 
     def everything(self) -> Mesh:

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import sys
 from importlib.util import find_spec
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import typer
 
@@ -23,7 +23,7 @@ _PIECES = (
     Piece("torch", "the learned methods", _REINSTALL, required=True),
     Piece("open3d", "meshes", "apt install libegl1 libgl1 libgomp1 libusb-1.0-0", required=True),
     Piece("trimesh", "mesh files", _REINSTALL, required=True),
-    Piece("roboplan", "--rig turtlebot and --rig arm", _REINSTALL, required=True),
+    Piece("pinocchio", "the rigs with a robot", _REINSTALL, required=True),
     Piece("rosbags", "rosbag2 in `nbv fuse` and `nbv next`", "pip install rosbags"),
     Piece("matplotlib", "learning curves in `nbv train`", "pip install matplotlib"),
     Piece("ray", "`nbv dataset` and `nbv bench` on a cluster", "pip install ray"),
@@ -35,8 +35,34 @@ _PIECES = (
 )
 
 
-def doctor() -> None:
-    """Say what is installed, and what each missing piece would enable."""
+def doctor(
+    robot: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME|FILE", help="Check this robot instead: a preset, profile, URDF or xacro."
+        ),
+    ] = None,
+    size: Annotated[float | None, typer.Option(metavar="M", help="The object's diagonal.")] = None,
+    sensor: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The camera: d435, d405, d455 or ideal.")
+    ] = None,
+) -> None:
+    """Say what is installed; or, for a robot, which views it can reach and where to put the object.
+
+    \b
+    nbv doctor
+    nbv doctor --robot ur5 --size 0.2
+    """
+    if size is not None and not 0 < size < float("inf"):
+        raise typer.BadParameter("--size must be above zero, in metres")
+    if robot is not None:
+        from nbv_tools.robot_check import check_robot
+
+        for line in check_robot(robot, size, sensor):
+            typer.echo(line)
+        return
+    if size or sensor:
+        raise typer.BadParameter("--size and --sensor need --robot")
     typer.echo(f"Python {sys.version.split()[0]} at {sys.executable}, {os.cpu_count()} cores")
     healthy = True
     for piece in _PIECES:

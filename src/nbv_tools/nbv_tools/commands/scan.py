@@ -8,7 +8,7 @@ import typer
 
 from nbv_tools.commands import shared
 
-RigName = StrEnum("RigName", "free turtlebot arm")
+RigName = StrEnum("RigName", "free turtlebot arm turntable")
 Circuit = StrEnum("Circuit", "adaptive fixed")
 
 
