@@ -63,6 +63,9 @@ POSE_FILES = {
         [[f"c{i}.png", *row] for i, row in enumerate(ROWS)][::-1], separator=","
     ),
     "titled_poses.csv": text(ROWS[:, [6, 3, 4, 5, 0, 1, 2]], "qw,qx,qy,qz,x,y,z\n", ","),
+    "annotated_poses.csv": text(
+        [[*row[::-1], "fine", 20] for row in ROWS], "qw,qz,qy,qx,z,y,x,note,lux\n", ","
+    ),
     "w_first_poses.txt": text(ROWS[:, [0, 1, 2, 6, 3, 4, 5]]),
     "german_poses.csv": "\ufeff" + text(ROWS, "x;y;z;qx;qy;qz;qw\n", ";").replace(".", ","),
     "traj.txt": text(np.reshape(POSES, (-1, 16))),
@@ -123,6 +126,14 @@ def test_a_frame_without_a_pose_is_named_and_shifts_no_other(tmp_path, caplog):
     assert "d2.png has no pose" in caplog.text
     (tmp_path / "pose3.txt").write_text(text(2 * POSES[3][:3]))
     with pytest.raises(InputError, match=r"pose3\.txt: line 1.*not rigid"):
+        read_recording(tmp_path)
+
+
+def test_a_bad_cell_is_named_and_not_passed_over(tmp_path):
+    (images(tmp_path) / "poses.csv").write_text(
+        text([["n/a", *ROWS[0, 1:]], *ROWS[1:]], separator=",")
+    )
+    with pytest.raises(InputError, match=r"poses\.csv: line 1 is not all numbers"):
         read_recording(tmp_path)
 
 

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,8 @@ from nbv_planner.common.arrays import FloatArray
 COMMENT_MARKS = ("#", "//", "%")
 _GROUPED_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 _NUMBER = re.compile(r"[-+]?((\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
-_TIDY = str.maketrans({"−": "-", "\xa0": "", "\u202f": "", " ": "", "'": ""})
+_NARROW_SPACES = str.maketrans("\u202f", "'")  # between thousands
+_TIDY = str.maketrans({"−": "-", " ": "", "'": ""})
 
 
 def encoding_of(path: Path) -> str:
@@ -29,10 +31,12 @@ def separator_of(line: str) -> str | None:
     bare = re.sub('"[^"]*"', "_", line).strip()
     if ";" in bare.rstrip(";"):
         return ";"
-    return "," if re.search(r",\s|\s,", bare) or len(bare.split()) == 1 else None
+    spaces_separate = len(bare.split()) >= (3 if bare.count(",") > 1 else 2)
+    return None if spaces_separate and not re.search(r",\s|\s,", bare) else ","
 
 
 def cells_of(line: str) -> list[str]:
+    line = unicodedata.normalize("NFKC", line.translate(_NARROW_SPACES))
     separator = separator_of(line)
     if separator is None:
         return [cell.strip('";') for cell in re.findall(r'"[^"]*"|\S+', line)]
@@ -47,6 +51,16 @@ def cells_of(line: str) -> list[str]:
 
 def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell.translate(_TIDY)) is not None
+
+
+def is_row(cells: list[str]) -> bool:
+    """Mostly numbers. A row with one bad cell must be refused, not passed over as a title."""
+    return 2 * sum(map(is_number, cells)) > sum(map(bool, cells))
+
+
+def column_names(title: str) -> list[str]:
+    """In lower case, without a comment's mark or units in brackets."""
+    return cells_of(re.sub(r"^\s*(#|//|%)\s*|\s*(\(.*?\)|\[.*?\])", "", title.lower()))
 
 
 def to_numbers(rows: list[list[str]], line_numbers: list[int]) -> list[FloatArray]:
@@ -79,32 +93,25 @@ def _value(cell: str, decimal_comma: bool) -> float:
 
 
 class Table:
-    """A small file's numbers. Titles and comments are set apart, and so is a name before a row."""
+    """A small file's rows of numbers, apart from its titles, comments and columns of text."""
 
     def __init__(self, path: Path) -> None:
-        self.titles: list[str] = []
-        self.names: list[str | None] = []
-        self.line_numbers: list[int] = []
         rows: list[list[str]] = []
+        title: list[str] = []
+        self.line_numbers: list[int] = []
         for number, line in enumerate(read_text(path).splitlines(), 1):
-            bare = re.sub(r"[][()]|^\s*array|\s#.*", " ", line)
-            cells = cells_of(bare) if bare.strip() else []
-            while cells and not cells[0]:
-                cells.pop(0)
-            numeric = [is_number(cell) for cell in cells]
-            is_row = numeric[:1] == [True] or (len(cells) > 3 and all(numeric[1:]))
-            if line.lstrip().startswith(COMMENT_MARKS) or not is_row:
-                self.titles += [line] if not rows and cells else []
-                continue
-            self.names.append(None if numeric[0] else cells.pop(0))
-            if len(cells) > 4 and re.fullmatch(r".*\.[a-zA-Z]{3,4}", cells[-1]):
-                self.names[-1] = cells.pop()
-            rows.append(cells)
-            self.line_numbers.append(number)
-        self.rows = to_numbers(rows, self.line_numbers)
-
-    @property
-    def columns(self) -> list[str]:
-        """The words of the last title, in lower case."""
-        title = re.sub(r"\(.*?\)|\[.*?\]", "", self.titles[-1] if self.titles else "")
-        return re.findall(r"\w[\w.]*", title.lower())
+            cells = cells_of(re.sub(r"[][()]|^\s*array|\s#.*", " ", line))
+            if is_row(cells) and not line.lstrip().startswith(COMMENT_MARKS):
+                rows.append(cells)
+                self.line_numbers.append(number)
+            elif cells and not rows:
+                title = column_names(line)
+        columns = [list(cells) for cells in zip(*rows, strict=False)]
+        texts = [i for i, cells in enumerate(columns) if not any(map(is_number, cells))]
+        distinct = [columns[i] for i in texts if len(set(columns[i])) == len(rows)]
+        files = [cells for cells in distinct if re.search(r"\.[a-zA-Z]{3,4}$", cells[0])]
+        self.names = next(iter(files + distinct), None)  # of the rows, where a column has them
+        kept = [[cell for i, cell in enumerate(row) if i not in texts] for row in rows]
+        self.rows = to_numbers(kept, self.line_numbers)
+        is_header = bool(rows) and len(title) == len(rows[0])
+        self.columns = [name for i, name in enumerate(title) if is_header and i not in texts]

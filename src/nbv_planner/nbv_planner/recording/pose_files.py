@@ -18,6 +18,7 @@ from nbv_planner.recording.options import PoseConvention
 _SUFFIXES = {".txt", ".csv", ".tsv", ".log", ".pose", ".xf", ".npy", ".json"}
 _POSE_NAME = re.compile("pose|traj|extrinsic|groundtruth|odom|c2w|w2c|cam2|2cam|transform")
 _NOT_POSE_NAME = re.compile("intrinsic|calib|hand_?eye|readme|licen[cs]e")
+_FRAME_COLUMN = re.compile("^$|id|frame|image|time|stamp|index|num|view")
 _POSE_SIZES = (7, 12, 16)  # a position and a quaternion, or a matrix of three or four rows
 _UNIT_TOLERANCE = 0.03
 
@@ -126,14 +127,19 @@ def _from_table(table: Table) -> PoseFile:
         table.rows, widths = [np.concatenate(table.rows)], [7]
     if odd := [line for line, n in zip(table.line_numbers, widths, strict=False) if n != widths[0]]:
         raise ValueError(f"line {odd[0]} does not have {widths[0]} numbers, as the first row has")
-    rows, labels = np.array(table.rows), None
-    if widths[0] not in _POSE_SIZES:
-        labels, rows = [f"{label:.6f}".rstrip("0").rstrip(".") for label in rows[:, 0]], rows[:, 1:]
-    if None not in table.names and len(rows) > 1:
-        labels = series.labels([Path(f"{name}") for name in table.names])
+    rows, numbers = np.array(table.rows), None
     w_first: bool | None = False
-    if rows.shape[1] == 7:
-        rows, w_first = _position_then_quaternion(rows, table.columns[-7:])
+    if named := _named_columns(table.columns):
+        others = [i for i, name in enumerate(table.columns) if _FRAME_COLUMN.search(name)]
+        rows, numbers = rows[:, named], rows[:, others[0]] if others else None
+    else:
+        if widths[0] not in _POSE_SIZES:
+            rows, numbers = rows[:, 1:], rows[:, 0]
+        if rows.shape[1] == 7:
+            rows, w_first = _position_first(rows), None
+    labels = None if numbers is None else [f"{n:.6f}".rstrip("0").rstrip(".") for n in numbers]
+    if table.names and len(rows) > 1 and (labels is None or "." in table.names[0]):
+        labels = series.labels([Path(name) for name in table.names])
     lines = (f"line {line}" for line in table.line_numbers)
     return PoseFile([_pose(*pair) for pair in zip(rows, lines, strict=False)], labels, w_first)
 
@@ -151,16 +157,19 @@ def _from_matrices(table: Table) -> PoseFile:
     return PoseFile([_pose(values, f"line {line}") for values, line in matrices])
 
 
-def _position_then_quaternion(rows: FloatArray, names: list[str]) -> tuple[FloatArray, bool | None]:
-    """Rows of seven as x y z qx qy qz qw, as far as their titles and their lengths tell."""
+def _named_columns(names: list[str]) -> list[int] | None:
+    """Those of x y z qx qy qz qw, where a header names each just once."""
+    patterns = [rf"(|t|p|pos|.*position|.*translation)[._]?{axis}" for axis in "xyz"]
+    patterns += [rf"(q|quat|.*orientation|.*rotation|.*quaternion)[._]?{axis}" for axis in "xyzw"]
+    found = [[i for i, name in enumerate(names) if re.fullmatch(p, name)] for p in patterns]
+    return [match[0] for match in found] if all(len(match) == 1 for match in found) else None
+
+
+def _position_first(rows: FloatArray) -> FloatArray:
+    """The quaternion is whichever end of the rows has length one."""
     first, last = (np.abs(np.linalg.norm(part, axis=1) - 1) for part in (rows[:, :4], rows[:, 3:]))
-    if np.nanmax(last, initial=0) > np.nanmax(first, initial=0):
-        rows, names = np.roll(rows, 3, axis=1), names[-3:] + names[:-3]
-    letters = "".join(name[-1] for name in names)
-    if len(names) < 7 or (set(letters[:3]), set(letters[3:])) != (set("xyz"), set("xyzw")):
-        return rows, None
-    order = [*map(letters[:3].index, "xyz"), *(3 + letters[3:].index(axis) for axis in "xyzw")]
-    return rows[:, order], False
+    is_first = np.nanmax(first, initial=0) < min(np.nanmax(last, initial=0), _UNIT_TOLERANCE)
+    return np.roll(rows, 3, axis=1) if is_first else rows
 
 
 def _pose(values: FloatArray, where: str) -> FloatArray | None:

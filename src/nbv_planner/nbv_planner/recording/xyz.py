@@ -45,8 +45,11 @@ def _head(path: Path) -> tuple[list[str], str | None]:
     titles: list[str] = []
     with path.open(encoding=tables.encoding_of(path), errors="replace") as file:
         for line in islice(file, _MOST_TITLES):
-            numbers = sum(map(tables.is_number, tables.cells_of(line))) if line.strip() else 0
-            if numbers >= 3 and not line.lstrip().startswith(tables.COMMENT_MARKS):
+            cells = tables.cells_of(line)
+            is_point = sum(map(tables.is_number, cells)) >= 3 or (
+                len(cells) >= 3 and tables.is_row(cells)
+            )
+            if is_point and not line.lstrip().startswith(tables.COMMENT_MARKS):
                 return titles, line
             titles.append(line)
     return titles, None
@@ -67,8 +70,7 @@ def _count_rows(path: Path, titles: int) -> int:
 
 def _columns(titles: list[str], first: str) -> list[int]:
     for title in reversed([title for title in titles if title.strip()]):
-        bare = re.sub(r"^\s*(#|//|%)\s*|\s*(\(.*?\)|\[.*?\])", "", title.lower())
-        names = [re.sub(r"^\w+[._]", "", name) for name in tables.cells_of(bare or "-")]
+        names = [re.sub(r"^\w+[._]", "", name) for name in tables.column_names(title)]
         if {"x", "y", "z"} <= set(names) and len(names) == len(tables.cells_of(first)):
             return [names.index(axis) for axis in "xyz"]
     return [0, 1, 2]
