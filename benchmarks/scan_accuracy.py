@@ -17,15 +17,16 @@ from scipy.spatial.transform import Rotation
 import nbv_planner as nbv
 from nbv_planner.fusion.model import reconstruct
 from nbv_planner.geometry import invert_pose, transform_points
-from nbv_planner.perception.locating import locate
+from nbv_planner.perception.tracker import track
 from nbv_planner.scan import run_scan
 from nbv_sim.accuracy import TrueSurface
 from nbv_sim.camera import DepthCamera
 from nbv_sim.free_rig import FreeRig
 from nbv_sim.mesh import merge_meshes
-from nbv_sim.noise import REALSENSE, DepthNoise, PoseDrift, pose_error
+from nbv_sim.noise import DepthNoise, PoseDrift, pose_error
 from nbv_sim.objects.shapes import box, lathe
 from nbv_sim.robot_rig_scene import Scene
+from nbv_sim.stereo import STEREO
 from nbv_sim.truth import COVER_RADIUS, Truth
 from nbv_tools.bench.subjects import folder_subjects
 
@@ -135,7 +136,8 @@ def pedestal(mesh, seed):
     exact = [
         DepthCamera().render(scene.everything(), T) for T in nbv.ViewSpace.ring(aim).poses[views]
     ]
-    found_z = locate([replace(f, depth=REALSENSE.apply(f.depth, rng)) for f in exact]).support_z
+    noisy = [STEREO.spoil(frame, rng) for frame in exact]
+    found_z = track(noisy, aim, crop=False).region.support_z
     points = np.vstack([frame.world_points() for frame in exact])
     heights = points[np.linalg.norm(points - center, axis=1) < 0.65 * DIAGONAL_M, 2]
     is_object = heights > true_z + MARGIN_M

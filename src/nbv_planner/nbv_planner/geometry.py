@@ -7,6 +7,16 @@ from nbv_planner.common.arrays import FloatArray
 from nbv_planner.errors import InputError
 
 ROTATION_TOLERANCE = 0.03  # admits poses typed with two decimals, or scaled by 1%
+UP = np.array([0.0, 0.0, 1.0])
+
+
+def turn_from_z(up: FloatArray) -> FloatArray:
+    """The smallest rotation that takes the Z axis to the unit vector `up`."""
+    x, y, z = up
+    if z < -1 + 1e-9:
+        return np.diag([1.0, -1.0, -1.0])
+    k = 1 / (1 + z)
+    return np.array([[1 - k * x * x, -k * x * y, x], [-k * x * y, 1 - k * y * y, y], [-x, -y, z]])
 
 
 def look_at(eye: ArrayLike, target: ArrayLike) -> FloatArray:

@@ -13,7 +13,7 @@ from nbv_planner.decision import Decision
 from nbv_planner.errors import InputError
 from nbv_planner.frames import Frame
 from nbv_planner.geometry import as_numbers
-from nbv_planner.perception.estimate import Plane
+from nbv_planner.perception.estimate import Estimate, Plane
 from nbv_planner.planning.belief import Belief
 from nbv_planner.planning.gate import Gate
 from nbv_planner.planning.history import History
@@ -40,7 +40,7 @@ class Planner:
         method: str = DEFAULT_METHOD,
         seed: int = 0,
         *,
-        correct_region: bool = False,
+        correct_region: bool = True,
         refine_poses: bool = True,
         make_views: Callable[[Region], ViewSpace] | None = None,
         **options: Any,
@@ -51,7 +51,6 @@ class Planner:
         if not (isinstance(seed, int | np.integer) and seed >= 0):
             raise InputError(f"the seed must be a whole number from zero up, not {seed!r}")
         self.method, self.seed, self.options = method, seed, Options(**options)
-        make_views = make_views or views.following
         self._new_history = partial(History, views, correct_region, refine_poses, make_views)
         self._plan_over(views)
         self.reset()
@@ -66,6 +65,11 @@ class Planner:
         """Take in a frame from anywhere."""
         self._history.add(frame)
         self._follow_views()
+
+    def read(self, estimate: Estimate) -> None:
+        """Take in frames that are tracked already, in place of all earlier ones."""
+        self.reset()
+        self._history.read(estimate)
 
     def decide(
         self, reachable: ArrayLike | None = None, travel_s: ArrayLike | None = None

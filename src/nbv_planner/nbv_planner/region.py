@@ -9,6 +9,9 @@ from nbv_planner.common.arrays import FloatArray
 from nbv_planner.errors import InputError
 from nbv_planner.geometry import as_numbers
 
+# In diagonals from the centre. An exact region holds its object within 0.5.
+SURELY_OBJECT_RADIUS, CROP_RADIUS = 0.56, 0.65
+
 
 @dataclass(frozen=True)
 class Region:

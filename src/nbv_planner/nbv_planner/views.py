@@ -6,11 +6,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
-from scipy.spatial.transform import Rotation
 
 from nbv_planner.common.arrays import BoolArray, FloatArray, IntArray
 from nbv_planner.errors import InputError
-from nbv_planner.geometry import as_numbers, checked_pose, look_at, unit_vectors
+from nbv_planner.geometry import UP, as_numbers, checked_pose, look_at, turn_from_z, unit_vectors
 from nbv_planner.perception.estimate import Plane
 from nbv_planner.region import Region
 from nbv_planner.sensor import Sensor
@@ -21,12 +20,6 @@ SAME_AXIS_RAD = np.radians(5.0)
 AROUND_VIEWS = 240
 LOWEST_ELEVATION_RAD = np.radians(7.0)  # above a support, as seen from the foot of the object
 GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
-UP = np.array([0.0, 0.0, 1.0])
-
-
-def turn_from_z(up: FloatArray) -> FloatArray:
-    """The smallest rotation that takes the Z axis to `up`."""
-    return Rotation.align_vectors(up, UP)[0].as_matrix()
 
 
 def even_directions(count: int, lowest: float | FloatArray = -1.0) -> FloatArray:

@@ -1,7 +1,5 @@
 """Scenes and frames for the tests of cleaning, registration and fusion."""
 
-from dataclasses import replace
-
 import numpy as np
 import trimesh
 
@@ -42,4 +40,4 @@ def standing_on(support, mesh):
 def frames_of(scene, region, views=ALL_ROUND, noise=None, distance=None):
     poses, rng = nbv.ViewSpace.sphere(region, distance).poses, np.random.default_rng(0)
     frames = [CAMERA.render(scene, poses[view], color=True) for view in views]
-    return [replace(f, depth=noise.apply(f.depth, rng)) for f in frames] if noise else frames
+    return [noise.spoil(f, rng) for f in frames] if noise else frames

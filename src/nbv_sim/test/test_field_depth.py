@@ -19,15 +19,14 @@ from staged_scenes import (
 import nbv_planner as nbv
 from nbv_planner.fusion.model import reconstruct
 from nbv_planner.geometry import invert_pose, look_at, transform_points
-from nbv_planner.perception.cleaning import observe
-from nbv_planner.perception.locating import locate
-from nbv_planner.planner import Planner
+from nbv_planner.perception.tracker import Tracker, track
 from nbv_sim.accuracy import TrueSurface
 from nbv_sim.mesh import merge_meshes
-from nbv_sim.noise import REALSENSE, DepthNoise, PoseDrift, pose_error
+from nbv_sim.noise import DepthNoise, PoseDrift, pose_error
 from nbv_sim.objects import BUILT_IN, build_object
 from nbv_sim.objects.shapes import box
 from nbv_sim.robot_rig_scene import Scene
+from nbv_sim.stereo import STEREO
 
 CHAIR = build_object("chair")
 ONE_MILLIMETRE = DepthNoise(0.001, 0, 0, 0)
@@ -47,6 +46,10 @@ MISTAKES = {
 }
 
 
+def observe(frame, region):
+    return Tracker(region, crop=True).add(frame)[0]
+
+
 def distances(mesh, points):
     return np.linalg.norm(TrueSurface(mesh).offsets(points), axis=1)
 
@@ -55,7 +58,8 @@ def distances(mesh, points):
 def test_exact_frames_are_left_nearly_untouched(name):
     mesh = build_object(name)
     for frame in frames_of(mesh, region_of(mesh), (0, 10, 27)):
-        cleaned, on_object = observe(frame, region_of(mesh))
+        seen = observe(frame, region_of(mesh))
+        cleaned, on_object = seen.frame, seen.on_object
         kept = on_object & frame.measured
         assert kept.sum() > 0.96 * frame.measured.sum()
         assert np.abs(cleaned.depth[kept] - frame.depth[kept]).mean() < 1e-4
@@ -121,7 +125,7 @@ def test_a_noisy_plane_seen_edge_on_is_not_taken_for_phantoms(degrees):
 @pytest.mark.parametrize("support", ["floor", "table", "pedestal"])
 def test_the_support_is_not_part_of_the_object(support, known):
     region = region_of(CHAIR)
-    frames = frames_of(standing_on(support, CHAIR), region, FROM_ABOVE, REALSENSE, 0.5)
+    frames = frames_of(standing_on(support, CHAIR), region, FROM_ABOVE, STEREO, 0.5)
     model = reconstruct(frames, region if known else None)
     assert np.mean(distances(CHAIR, model.cloud.points) > 0.004) < 0.01
     assert model.cloud.points[:, 2].min() < 0.015  # the legs are still there
@@ -135,7 +139,8 @@ def test_a_narrow_pedestal_ends_where_the_object_begins(name, seed, aim_error):
     scene = Scene.around(build_object(name, seed), mobile=True)
     poses = nbv.ViewSpace.ring(nbv.Region((0, 0, 0.6 + aim_error), 0.45)).poses
     frames = [CAMERA.render(scene.everything(), poses[view]) for view in (30, 186, 72, 138, 54)]
-    assert locate(frames).support_z == pytest.approx(scene.mesh.bounds[0, 2], abs=0.005)
+    found = track(frames, nbv.Region((0, 0, 0.6 + aim_error), 0.45), crop=False).region
+    assert found.support_z == pytest.approx(scene.mesh.bounds[0, 2], abs=0.005)
 
 
 def test_a_pedestals_top_between_legs_goes_though_its_height_is_a_little_off():
@@ -165,7 +170,7 @@ def test_an_underside_that_overhangs_its_pedestal_is_kept():
 def test_a_floating_table_keeps_its_top():
     legs = [box((x, y, -0.1), (0.02, 0.02, 0.2), GREY) for x in (-0.15, 0.15) for y in (-0.1, 0.1)]
     table = merge_meshes([box((0, 0, 0), (0.34, 0.24, 0.02), GREY), *legs])
-    found = locate(frames_of(table, region_of(table), FROM_ABOVE))
+    found = track(frames_of(table, region_of(table), FROM_ABOVE)).region
     assert found.support_z is None
     assert found.center == pytest.approx(table.center, abs=0.015)
 
@@ -189,7 +194,7 @@ def test_a_few_views_give_a_mesh_of_what_was_seen(count):
 @pytest.mark.parametrize("reading", [np.inf, 0.0, 3.0])
 def test_a_first_view_of_nothing_still_gives_a_next_view(reading):
     views = nbv.ViewSpace.sphere(region_of(CHAIR))
-    planner = Planner(views, "rear-side", correct_region=True)
+    planner = nbv.Planner(views, "rear-side")
     planner.add(nbv.DepthFrame(np.full((240, 320), reading), CAMERA.K, views.poses[9]))
     assert views.directions[planner.decide().view] @ views.directions[9] < 0.5
     assert planner.views.region == views.region
@@ -209,7 +214,7 @@ def test_a_first_view_of_nothing_still_gives_a_next_view(reading):
 def test_exact_poses_are_kept_on_shapes_that_could_slide(shape, background, views):
     frames = frames_of(shape, region_of(shape), views, ONE_MILLIMETRE)
     frames = [replace(f, depth=np.where(f.measured, f.depth, background)) for f in frames]
-    planner = Planner(nbv.ViewSpace.sphere(region_of(shape)), "random", correct_region=False)
+    planner = nbv.Planner(nbv.ViewSpace.sphere(region_of(shape)), "random", correct_region=False)
     for frame in frames:
         planner.add(frame)
     np.testing.assert_array_equal(planner.poses, [frame.T_world_camera for frame in frames])
@@ -234,7 +239,7 @@ def test_wrong_poses_give_one_surface(name, fault):
 def test_a_rough_region_is_corrected_as_views_arrive(guess):
     scene, truth = standing_on("table", CHAIR), region_of(CHAIR)
     views = nbv.ViewSpace.sphere(nbv.Region(*guess), 0.6)
-    planner = Planner(views, "farthest", correct_region=True)
+    planner = nbv.Planner(views, "farthest")
     for view in FROM_ABOVE:
         planner.add(CAMERA.render(scene, views.poses[view]))
     region = planner.views.region
@@ -249,13 +254,13 @@ def test_a_rough_region_is_corrected_as_views_arrive(guess):
 def test_one_view_of_a_thin_plant_finds_the_plant_and_not_the_floor():
     mesh = build_object("plant", 6)
     frame = CAMERA.render(standing_on("floor", mesh), look_at((0.7, 0, 0.45), mesh.center))
-    assert locate([frame]).center == pytest.approx(mesh.center, abs=0.05)
+    assert track([frame]).region.center == pytest.approx(mesh.center, abs=0.05)
 
 
 def test_opposite_first_views_are_brought_together_once_others_join_them():
     views = nbv.ViewSpace.sphere(region_of(ball()))
     frames = frames_of(ball(), views.region, (17, 21, 19, 23), ONE_MILLIMETRE)
-    planner, shift = Planner(views, "farthest", correct_region=False), np.eye(4)
+    planner, shift = nbv.Planner(views, "farthest", correct_region=False), np.eye(4)
     shift[0, 3] = 0.01  # the ball seems that much longer, which two views cannot refute
     for frame in [reposed(lambda T: shift @ T)(frames[0]), *frames[1:]]:
         planner.add(frame)

@@ -1,6 +1,5 @@
 """The next view for frames already taken."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,97 +8,105 @@ import numpy as np
 
 from nbv_planner.common.conventions import to_z_up_metres
 from nbv_planner.errors import InputError
-from nbv_planner.frames import Frame
-from nbv_planner.geometry import transform_points
+from nbv_planner.geometry import transform_points, turn_from_z
 from nbv_planner.perception.checks import describe_miss
-from nbv_planner.perception.locating import check_region, locate
+from nbv_planner.perception.estimate import Estimate
+from nbv_planner.perception.tracker import track
 from nbv_planner.planner import Planner
-from nbv_planner.recording import ReadOptions, read_recording
+from nbv_planner.recording import ReadOptions
 from nbv_planner.recording.cloud_file import frames_for_cloud, load_cloud
 from nbv_planner.region import Region
 from nbv_planner.views import ViewSpace
 from nbv_tools.job.embedded import planner_for
+from nbv_tools.job.fuse_job import read_source
 from nbv_tools.job.log import SCAN_FILE, ScanLog
 from nbv_tools.job.settings import ScanSettings
 
-_ABOVE_SUPPORT = 0.05  # of the diagonal: the lowest that a camera can be
+Answer = dict[str, Any]  # the decision's fields, its T_world_camera, the region and notes
 
 
-class Seen(NamedTuple):
-    frames: Sequence[Frame]
-    region: Region | None
-    scan: ScanLog | None = None  # if the frames are a scan's
-    posed: bool = True  # False when the viewpoints are made up
+class Layout(NamedTuple):
+    """What the user says of the object and the candidates."""
+
+    region: Region | None = None
+    support_z: float | None = None
+    space: str | None = None
+    distance: float | None = None
 
 
-def seen_in_recording(path: Path, options: ReadOptions) -> Seen:
-    frames, region = read_recording(path, options)
+def advise_on_recording(
+    path: Path, reading: ReadOptions, asked: dict[str, Any], layout: Layout
+) -> Answer:
+    """A scan's own folder is replayed with its own candidates, unless a layout is given."""
+    source = read_source(path, reading)
     scan = ScanLog.read(path / SCAN_FILE) if (path / SCAN_FILE).is_file() else None
-    return Seen(frames, region, scan if scan and scan.candidates else None)
+    settings = (scan.settings if scan and scan.candidates else ScanSettings()).model_copy(
+        update=asked
+    )
+    if scan and scan.candidates and scan.region and layout == Layout():
+        planner = planner_for(ViewSpace(scan.region.to_region(), scan.candidates), settings)
+        for frame in source.frames:
+            planner.add(frame)
+        if len(source.frames) > 1 and not len(planner.belief.points()):
+            raise InputError(describe_miss(source.frames, planner.views.region))
+        return _answer(planner, [])
+    region, crop = layout.region or source.region, bool(layout.region) or source.crop
+    estimate = track(source.frames, region, support_z=layout.support_z, crop=crop)
+    planner = _planner(_upright_views(estimate, layout), settings)
+    planner.read(estimate)
+    left_out = [
+        f"Frame {index} was left out: {seen.left_out}"
+        for index, seen in enumerate(estimate.observations)
+        if seen.left_out
+    ]
+    return _answer(planner, [*estimate.placements[0].notes, *left_out])
 
 
-def seen_in_cloud(
-    path: Path, camera: tuple[float, float, float] | None, up: str | None, units: str | None
-) -> Seen:
-    points = load_cloud(path, up, units)
+def advise_on_cloud(
+    path: Path,
+    camera: tuple[float, float, float] | None,
+    up: str | None,
+    units: str | None,
+    asked: dict[str, Any],
+    layout: Layout,
+) -> Answer:
+    """A cloud is all object, and without `camera` its viewpoints are guessed."""
     T_world_file = to_z_up_metres(up or "z", units or "m")
     eye = None if camera is None else transform_points(T_world_file, np.array(camera))
-    return Seen(*frames_for_cloud(points, eye), posed=False)
-
-
-def advise(
-    seen: Seen,
-    asked: dict[str, Any],
-    region: Region | None,
-    support_z: float | None,
-    space: str | None,
-    distance: float | None,
-) -> dict[str, Any]:
-    """The decision's fields, its `T_world_camera` and the region.
-
-    A scan's own folder is replayed with its own candidates and settings, unless others are given.
-    """
-    settings = (seen.scan.settings if seen.scan else ScanSettings()).model_copy(update=asked)
-    as_scanned = all(choice is None for choice in (region, support_z, space, distance))
-    if seen.scan and seen.scan.region and as_scanned:
-        planner = planner_for(
-            ViewSpace(seen.scan.region.to_region(), seen.scan.candidates), settings
-        )
-    else:
-        views = _views(seen, region, support_z, space or "sphere", distance)
-        planner = Planner(
-            views,
-            **settings.model_dump(include={"method", "seed"}, exclude_none=True),
-            correct_region=False,
-            refine_poses=seen.posed,
-            **settings.options,
-        )
-    for frame in seen.frames:
+    frames, bounds = frames_for_cloud(load_cloud(path, up, units), eye)
+    region = replace(layout.region or bounds, support_z=layout.support_z)
+    views = ViewSpace.standard(layout.space or "sphere", region, layout.distance)
+    planner = _planner(views, ScanSettings().model_copy(update=asked))
+    for frame in frames:
         planner.add(frame)
-    views = planner.views
-    images = [frame.as_depth() for frame in seen.frames]
-    if len(images) > 1 and not len(planner.belief.points()):
-        raise InputError(describe_miss(images, views.region))
-    floor = -np.inf if views.region.support_z is None else views.region.support_z
-    decision = planner.decide(
-        views.positions[:, 2] > floor + _ABOVE_SUPPORT * views.region.diagonal
+    if not len(planner.belief.points()):
+        raise InputError(describe_miss([frame.as_depth() for frame in frames], region))
+    return _answer(planner, [])
+
+
+def _planner(views: ViewSpace, settings: ScanSettings) -> Planner:
+    chosen = settings.model_dump(include={"method", "seed"}, exclude_none=True)
+    return Planner(views, **chosen, correct_region=False, refine_poses=False, **settings.options)
+
+
+def _upright_views(estimate: Estimate, layout: Layout) -> ViewSpace:
+    """A standard view space that stands on the support, as far out as the frames were taken."""
+    region, support = estimate.region, estimate.placements[0].support
+    eyes = np.array([seen.frame.T_world_camera[:3, 3] for seen in estimate.placed])
+    usual = max(
+        float(np.median(np.linalg.norm(eyes - region.center, axis=1))), 0.8 * region.diagonal
     )
-    pose = None if decision.view is None else views.poses[decision.view].tolist()
-    return decision.to_dict() | {"T_world_camera": pose, "region": asdict(views.region)}
+    distance = usual if layout.distance is None else layout.distance
+    views = ViewSpace.standard(layout.space or "sphere", region, distance)
+    if support is None or region.support_z is not None:
+        return views
+    T = np.eye(4)
+    T[:3, :3] = turn_from_z(support.normal)
+    T[:3, 3] = region.center - T[:3, :3] @ region.center
+    return ViewSpace(region, T @ views.poses)
 
 
-def _views(
-    seen: Seen, region: Region | None, support_z: float | None, space: str, distance: float | None
-) -> ViewSpace:
-    region = region or seen.region
-    if region is None:
-        region = locate(seen.frames, support_z)
-    elif seen.posed:
-        check_region([frame.as_depth() for frame in seen.frames], region)
-    if support_z is not None:
-        region = replace(region, support_z=support_z)
-    if distance is None and seen.posed:
-        eyes = np.array([frame.T_world_camera[:3, 3] for frame in seen.frames])
-        usual = float(np.median(np.linalg.norm(eyes - region.center, axis=1)))
-        distance = max(usual, 0.8 * region.diagonal)
-    return ViewSpace.standard(space, region, distance)
+def _answer(planner: Planner, notes: list[str]) -> Answer:
+    fields = planner.decide().to_dict()
+    region = asdict(planner.views.region)
+    return fields | {"T_world_camera": fields["pose"], "region": region, "notes": notes}

@@ -1,9 +1,9 @@
 """Naming the mistake when frames do not fit their region, or each other."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from nbv_planner.common.arrays import FloatArray
 from nbv_planner.errors import InputError
@@ -15,35 +15,80 @@ from nbv_planner.region import Region
 _T_LINK_OPTICAL = np.array([[0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1.0]])
 _PLAUSIBLE_RANGE_M = (0.02, 30.0)
 _FEWEST_POINTS = 30
+_MOST_FRAMES = 8
+_AGREEING = 0.012  # of the depth
+_OPTICAL_FRAME = "give the optical frame (x right, y down, z forward)"
 
-Sample = tuple[FloatArray, FloatArray]  # a pose, and points in its camera
-Repair = Callable[[FloatArray, FloatArray], FloatArray]  # pose, camera points -> world points
+
+class _Thumbnail(NamedTuple):
+    depth: FloatArray
+    K: FloatArray
+    pose: FloatArray
+
+    @classmethod
+    def of(cls, frame: DepthFrame) -> "_Thumbnail":
+        stride = max(1, min(frame.depth.shape) // 120)
+        depth = frame.depth[::stride, ::stride]
+        K = np.diag([1 / stride, 1 / stride, 1]) @ frame.K
+        return cls(np.where(depth > 0, depth, np.nan), K, frame.T_world_camera)
+
+    def rays(self, every: int = 1) -> FloatArray:
+        rows, columns = np.mgrid[: self.depth.shape[0] : every, : self.depth.shape[1] : every]
+        return np.dstack([columns, rows, np.ones_like(rows)]) @ np.linalg.inv(self.K).T
+
+    def world_points(self, off_axis: float = np.inf) -> FloatArray:
+        depth, rays = self.depth[::4, ::4], self.rays(4)
+        kept = np.isfinite(depth) & (np.hypot(rays[..., 0], rays[..., 1]) < off_axis)
+        return transform_points(self.pose, rays[kept] * depth[kept, None])
 
 
-def _scaled(depth: float = 1.0, translation: float = 1.0) -> Repair:
-    return lambda T, points: depth * points @ T[:3, :3].T + translation * T[:3, 3]
+Repair = Callable[[_Thumbnail], _Thumbnail]
+
+
+def _depth_times(factor: float) -> Repair:
+    return lambda frame: frame._replace(depth=frame.depth * factor)
 
 
 def _reposed(change: Callable[[FloatArray], FloatArray]) -> Repair:
-    return lambda T, points: transform_points(change(T), points)
+    return lambda frame: frame._replace(pose=change(frame.pose))
 
 
-_MISTAKES: dict[str, Repair] = {
-    "depth is 1000 times too large: give it in metres": _scaled(depth=1e-3),
-    "depth is 1000 times too small: check its unit": _scaled(depth=1e3),
-    "the poses' translations are in millimetres: give metres": _scaled(translation=1e-3),
-    "the poses' translations are in centimetres: give metres": _scaled(translation=1e-2),
+def _translation_times(factor: float) -> Repair:
+    return _reposed(lambda T: T * np.c_[np.ones((4, 3)), [factor, factor, factor, 1]])
+
+
+def _focal_times(factor: float) -> Repair:
+    return lambda frame: frame._replace(K=frame.K @ np.diag([factor, factor, 1]))
+
+
+def _along_the_ray(frame: _Thumbnail) -> _Thumbnail:
+    return frame._replace(depth=frame.depth / np.linalg.norm(frame.rays(), axis=2))
+
+
+_GROSS_MISTAKES: dict[str, Repair] = {
+    "depth is 1000 times too large: give it in metres": _depth_times(1e-3),
+    "depth is 1000 times too small: check its unit": _depth_times(1e3),
+    "the poses' translations are in millimetres: give metres": _translation_times(1e-3),
+    "the poses' translations are in centimetres: give metres": _translation_times(1e-2),
     "the poses are inverted: give T_world_camera, from camera to world": _reposed(invert_pose),
-    "the poses are of camera_link (x forward): give the optical frame (x right, y down, "
-    "z forward)": _reposed(lambda T: T @ _T_LINK_OPTICAL),
-    "the poses look along -z, as in OpenGL: give the optical frame (x right, y down, "
-    "z forward)": _reposed(lambda T: T @ np.diag([1.0, -1, -1, 1])),
+    f"the poses are of camera_link (x forward): {_OPTICAL_FRAME}": _reposed(
+        lambda T: T @ _T_LINK_OPTICAL
+    ),
+    f"the poses look along -z, as in OpenGL: {_OPTICAL_FRAME}": _reposed(
+        lambda T: T @ np.diag([1.0, -1, -1, 1])
+    ),
 }
-# One frame cannot tell these from a wall behind an empty region; several frames can.
+# One frame cannot show these; several frames can.
 _SUBTLE_MISTAKES: dict[str, Repair] = {
-    "depth is 10 times too large: check its unit": _scaled(depth=0.1),
-    "depth is 10 times too small: check its unit": _scaled(depth=10.0),
-    "depth is 4 times too large: check its unit": _scaled(depth=0.25),
+    "depth is the length of each ray: give the distance along the camera's z axis": _along_the_ray,
+    **{f"depth is {n} times too large: check its unit": _depth_times(1 / n) for n in (4, 5, 10)},
+    **{f"depth is {n} times too small: check its unit": _depth_times(n) for n in (4, 5, 10)},
+    **{
+        f"the focal length is about {n:.2g} times too {word}: are the intrinsics those of this "
+        "camera, at this image size?": _focal_times(n**power)
+        for n in (1.15, 1.25, 4 / 3, 1.42, 1.5, 1.62, 1.75, 2, 2.25, 3)
+        for word, power in (("long", -1), ("short", 1))
+    },
 }
 
 
@@ -52,57 +97,72 @@ def check_fits_region(frame: DepthFrame, region: Region) -> None:
 
     A frame that merely looks elsewhere is fine.
     """
-    points = frame.camera_points(grid_pixels(frame, 0.015))
-    points = points[np.hypot(points[:, 0], points[:, 1]) < 0.35 * points[:, 2]]
-    if len(points) < _FEWEST_POINTS:
-        return
 
-    def share_inside(repair: Repair) -> float:
-        unit_points = region.to_unit(repair(frame.T_world_camera, points))
-        return float(np.mean(np.linalg.norm(unit_points, axis=1) < 0.5))
+    def share_inside(thumbnail: _Thumbnail) -> float:
+        radii = np.linalg.norm(region.to_unit(thumbnail.world_points(off_axis=0.35)), axis=1)
+        return float(np.mean(radii < 0.5)) if len(radii) >= _FEWEST_POINTS else 0.0
 
-    def aims_at_region(repair: Repair) -> bool:
-        eye, ahead = repair(frame.T_world_camera, np.array([[0, 0, 0], [0, 0, 1.0]]))
-        return bool(unit_vectors(ahead - eye) @ unit_vectors(region.center - eye) > 0.95)
-
-    needed = 0.25 + 3 * share_inside(_scaled())
-    for mistake, repair in _MISTAKES.items():
-        if aims_at_region(repair) and share_inside(repair) > needed:
+    as_given = _Thumbnail.of(frame)
+    needed = 0.25 + 3 * share_inside(as_given)
+    for mistake, repair in _GROSS_MISTAKES.items() if needed < 1 else ():
+        repaired = repair(as_given)
+        eye, axis = repaired.pose[:3, 3], repaired.pose[:3, 2]
+        if axis @ unit_vectors(region.center - eye) > 0.95 and share_inside(repaired) > needed:
             raise InputError(f"{describe_miss([frame], region)}; it seems that {mistake}")
 
 
-def describe_miss(frames: Sequence[DepthFrame], region: Region) -> str:
-    distance = np.median(
-        [np.linalg.norm(frame.T_world_camera[:3, 3] - region.center) for frame in frames]
-    )
-    return (
-        f"nothing lands in the region: {_describe_depth(frames)}, and the camera is "
-        f"{distance:.3g} m from the centre of a region {region.diagonal:.3g} m across"
-    )
-
-
 def check_frames_agree(frames: Sequence[DepthFrame]) -> None:
-    """Raise if the frames would overlap far better but for a common mistake."""
-    frames = frames[:: max(1, len(frames) // 8)]
-    samples = [(f.T_world_camera, f.camera_points(grid_pixels(f, 0.02))) for f in frames]
-    samples = [sample for sample in samples if len(sample[1]) >= _FEWEST_POINTS]
-    if len(samples) < 2:
+    """Raise if the frames would agree far better but for a common mistake."""
+    frames = [
+        frames[i] for i in np.unique(np.linspace(0, len(frames) - 1, _MOST_FRAMES).astype(int))
+    ]
+    thumbnails = [_Thumbnail.of(frame) for frame in frames]
+    overlap, consistency = _agreement(thumbnails)
+    if len(frames) < 2 or (overlap > 0.05 and consistency > 0.93):
         return
-    as_given = _overlap(samples, _scaled())
-    if as_given > 0.5:
-        return
-    # Frames from opposite sides share no surface, so a sound-looking scan gets more credit.
-    needed = 0.5 + 2 * as_given if _looks_like_a_scan(samples, _scaled()) else 0.2 + 1.5 * as_given
-    overlaps = {
-        mistake: _overlap(samples, repair)
-        for mistake, repair in (_MISTAKES | _SUBTLE_MISTAKES).items()
-        if _looks_like_a_scan(samples, repair)
+    found = {
+        mistake: _agreement([repair(thumbnail) for thumbnail in thumbnails])
+        for mistake, repair in (_GROSS_MISTAKES | _SUBTLE_MISTAKES).items()
     }
-    mistake = max(overlaps, key=lambda name: overlaps[name], default=None)
-    if mistake and overlaps[mistake] > needed:
+    mistake = max(found, key=lambda name: found[name][0] * found[name][1])
+    new_overlap, new_consistency = found[mistake]
+    if new_overlap > 1.15 * overlap + 0.03 and new_consistency > max(
+        0.7, (1 + consistency) / 2 - 0.1
+    ):
         raise InputError(
             f"the frames do not line up ({_describe_depth(frames)}); it seems that {mistake}"
         )
+
+
+def _agreement(frames: Sequence[_Thumbnail]) -> tuple[float, float]:
+    """The share of the points that lie on another frame's surface, by pair of frames; and that
+    share among those which it could have seen. Both are zero unless the cameras stand apart and
+    measure at a possible range."""
+    clouds = [frame.world_points() for frame in frames]
+    eyes = np.array([frame.pose[:3, 3] for frame in frames])
+    ranges = np.concatenate(
+        [np.linalg.norm(c - eye, axis=1) for c, eye in zip(clouds, eyes, strict=True)]
+    )
+    usual = np.median(ranges) if len(ranges) >= _FEWEST_POINTS else 0.0
+    if (
+        not _PLAUSIBLE_RANGE_M[0]
+        < usual
+        < min(_PLAUSIBLE_RANGE_M[1], 20 * np.linalg.norm(eyes.std(axis=0)))
+    ):
+        return 0.0, 0.0
+    agreeing = contradicted = 0
+    for index, frame in enumerate(frames):
+        local = transform_points(
+            invert_pose(frame.pose), np.vstack(clouds[:index] + clouds[index + 1 :])
+        )
+        local = local[local[:, 2] > 0]
+        pixels = np.rint(local @ frame.K[:2].T / local[:, 2:])
+        inside = ((pixels >= 0) & (pixels < frame.depth.shape[::-1])).all(axis=1)
+        columns, rows = pixels[inside].astype(int).T
+        beyond = frame.depth[rows, columns] / local[inside, 2] - 1
+        agreeing += int(np.sum(np.abs(beyond) < _AGREEING))
+        contradicted += int(np.sum(beyond > _AGREEING))
+    return agreeing / (len(ranges) * (len(frames) - 1)), agreeing / max(agreeing + contradicted, 1)
 
 
 def check_range(frames: Sequence[DepthFrame]) -> None:
@@ -114,41 +174,16 @@ def check_range(frames: Sequence[DepthFrame]) -> None:
         )
 
 
-def _middle(points: FloatArray) -> FloatArray:
-    """The camera points around the optical axis, less the background."""
-    central = points[np.argsort(np.hypot(points[:, 0], points[:, 1]) / points[:, 2])[:600]]
-    return central[central[:, 2] <= 1.3 * np.median(central[:, 2])]
-
-
-def _looks_like_a_scan(samples: list[Sample], repair: Repair) -> bool:
-    """Whether cameras at different places look at one place, from a range that they can measure."""
-    eyes, targets = np.stack(
-        [repair(T, np.array([np.zeros(3), np.median(_middle(p), axis=0)])) for T, p in samples], 1
+def describe_miss(frames: Sequence[DepthFrame], region: Region) -> str:
+    distance = np.median([np.linalg.norm(f.T_world_camera[:3, 3] - region.center) for f in frames])
+    return (
+        f"nothing lands in the region: {_describe_depth(frames)}, and the camera is "
+        f"{distance:.3g} m from the centre of a region {region.diagonal:.3g} m across"
     )
-    distance = np.median(np.linalg.norm(targets - eyes, axis=1))
-    baseline, scatter = (
-        np.linalg.norm(places.std(axis=0)) / distance for places in (eyes, targets)
-    )
-    return bool(
-        _PLAUSIBLE_RANGE_M[0] < distance < _PLAUSIBLE_RANGE_M[1]
-        and baseline > 0.05
-        and scatter < 0.8
-    )
-
-
-def _overlap(samples: list[Sample], repair: Repair) -> float:
-    """The share of each frame's middle that lies close to some other frame's points."""
-    clouds = [repair(T, points) for T, points in samples]
-    shares = []
-    for index, (T, points) in enumerate(samples):
-        middle, eye = repair(T, _middle(points)), repair(T, np.zeros((1, 3)))
-        others = KDTree(np.vstack(clouds[:index] + clouds[index + 1 :]), balanced_tree=False)
-        reach = 0.03 * np.median(np.linalg.norm(middle - eye, axis=1))
-        shares.append(np.isfinite(others.query(middle, distance_upper_bound=reach)[0]).mean())
-    return float(np.mean(shares))
 
 
 def _depths(frames: Sequence[DepthFrame]) -> FloatArray:
+    frames = frames[:: len(frames) // _MOST_FRAMES + 1]
     return np.concatenate([frame.depth[grid_pixels(frame, 0.01)] for frame in frames])
 
 

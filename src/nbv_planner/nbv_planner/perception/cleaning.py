@@ -1,116 +1,122 @@
-"""Which readings to trust, and which of them are the object."""
+"""Each frame is cleaned once, and sampled for everything that follows."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numba
 import numpy as np
 
-from nbv_planner.common.arrays import BoolArray, FloatArray
-from nbv_planner.frames import DepthFrame, Frame
-from nbv_planner.perception.checks import check_fits_region
+from nbv_planner.common.arrays import BoolArray, FloatArray, IntArray
+from nbv_planner.frames import DepthFrame
 from nbv_planner.perception.filters import (
     depth_jump,
     drop_outliers,
     fill_cracks,
-    noise_sigma,
     smooth,
+    speckle_sigma,
 )
-from nbv_planner.perception.support import find_support
-from nbv_planner.perception.surfels import grid_pixels, join_surfels, world_surfels
+from nbv_planner.perception.focus import attended_range
+from nbv_planner.perception.surfels import normals_at
 from nbv_planner.region import Region
 
-# Lengths are shares of the region's diagonal. An exact region holds its object within 0.5.
-OBJECT_RADIUS = 0.65
-_SURELY_OBJECT_RADIUS = 0.56
-_NOISE_WORTH_SMOOTHING = 0.0005
-GRIPPER_RANGE = 0.4  # of the way to the centre: anything nearer is the robot itself
-_SUPPORT_SPACING_RAD = 0.017
-_NO_CUT = np.array([0.0, 0.0, 0.0, 1.0])
+_SAMPLES = 12_000  # about this many of a frame's readings stand for it
+_NOISE_LAG = 4  # pixels; a stereo camera's errors are alike over fewer
+_WORTH_SMOOTHING = 0.0004  # of the span of the depths that matter
+_BORDER = 0.06  # of the image's size; stereo cameras read nothing in a band at the very edge
 
 
-class Observation(NamedTuple):
-    frame: DepthFrame  # NaN where a reading is missing or untrusted; +inf is kept
-    on_object: BoolArray  # (H, W); False for the support and all that is outside the region
+@dataclass(frozen=True, eq=False)
+class CleanFrame:
+    """A frame without its false readings, and one sample for each block of its pixels.
+
+    Samples are in the camera's frame, so they stay valid when the pose is refined.
+    """
+
+    image: DepthFrame  # at its reported pose
+    noise: float  # a reading at depth z has a σ of noise × z²
+    stride: int  # the side of a block, in pixels
+    sample_at: IntArray  # (rows, columns) each block's sample, or -1
+    pixels: IntArray  # (M,) each sample's place in the flattened image
+    points: FloatArray  # (M, 3)
+    normals: FloatArray  # (M, 3) towards the camera; zero where unknown
+
+    @property
+    def sigmas(self) -> FloatArray:
+        """(M,) the σ of each sample's reading."""
+        return self.noise * self.points[:, 2] ** 2
+
+    def in_mask(self) -> BoolArray:
+        """(M,) the samples that may be the object."""
+        mask = self.image.mask
+        return np.ones(len(self.pixels), bool) if mask is None else mask.ravel()[self.pixels]
+
+    def image_positions(self, chosen: IntArray | BoolArray) -> FloatArray:
+        """(M, 2) where those samples are in the image, from -1 to 1 across and down."""
+        height, width = self.image.depth.shape
+        rows, columns = np.divmod(self.pixels[chosen], width)
+        return np.column_stack([(2 * columns + 1) / width - 1, (2 * rows + 1) / height - 1])
 
 
-def observe(frame: Frame, region: Region) -> Observation:
-    """Clean a frame and pick out the object. Raises InputError for wrong units or axes."""
-    image = clean(frame.as_depth(), region)
-    on_object, outside = _select(image, region, _NO_CUT)
-    if outside and not (on_object.any() and _is_ahead(image, region)):
-        check_fits_region(image, region)
-    if outside or region.support_z is not None:
-        surfels = world_surfels(image, grid_pixels(image, _SUPPORT_SPACING_RAD))
-        support = find_support(surfels, region, _SURELY_OBJECT_RADIUS)
-        if support is not None:
-            eye = region.to_unit(image.T_world_camera[:3, 3])
-            on_object, _ = _select(image, region, support.cut_seen_from(eye))
-    return Observation(image, on_object)
+def at_border(image_positions: FloatArray) -> BoolArray:
+    return np.abs(image_positions) > 1 - 2 * _BORDER
 
 
-def with_seen_support(images: Sequence[DepthFrame], region: Region) -> Region:
-    """The region with its support at the height where these frames, together, see it."""
-    views = (
-        world_surfels(image, grid_pixels(image, _SUPPORT_SPACING_RAD))
-        for image in (clean(image, region) for image in images[:: len(images) // 24 + 1])
-    )
-    support = find_support(join_surfels(views), region, _SURELY_OBJECT_RADIUS)
-    return region if support is None else support.under(region)
-
-
-def clean(image: DepthFrame, region: Region) -> DepthFrame:
-    """The frame without strays and edge phantoms, and smoothed if it is noisy."""
-    distance = float(np.linalg.norm(image.T_world_camera[:3, 3] - region.center))
-    near, far = (distance + side * OBJECT_RADIUS * region.diagonal for side in (-1, 1))
-    jump = depth_jump(image.K)
-    depth = drop_outliers(image.depth, jump, near, far)
-    sigma = noise_sigma(depth, jump, near, far)
+def clean(frame: DepthFrame, region: Region | None = None) -> CleanFrame:
+    """Drop strays and edge phantoms, and smooth noise. `region` says which depths matter."""
+    if region is None:
+        distance = np.nan_to_num(attended_range(frame), nan=1.0)
+        near, far = 0.5 * distance, 2.0 * distance
+    else:
+        distance = float(np.linalg.norm(frame.T_world_camera[:3, 3] - region.center))
+        near, far = distance - 0.65 * region.diagonal, distance + 0.65 * region.diagonal
+    jump = depth_jump(frame.K)
+    depth = drop_outliers(frame.depth, jump, near, far)
+    noise, speckle = _noise(depth, near, far), speckle_sigma(depth, jump, near, far)
     fill_cracks(depth, jump, near, far)
-    if sigma > _NOISE_WORTH_SMOOTHING * region.diagonal:
-        depth = smooth(depth, sigma)
-    return replace(image, depth=depth)
+    if speckle > _WORTH_SMOOTHING * (far - near):
+        depth = smooth(depth, speckle)
+    image = replace(frame, depth=depth)
+    readings = 16 * np.count_nonzero(depth[::4, ::4] < 2 * far)
+    stride = max(2, round(np.sqrt(readings / _SAMPLES)))
+    sample_at = np.empty((-(-depth.shape[0] // stride), -(-depth.shape[1] // stride)), np.int32)
+    pixels = np.empty(sample_at.size, np.int64)
+    pixels = pixels[: _pick_samples(depth, stride, jump, sample_at, pixels)].copy()
+    rows, columns = np.divmod(pixels, depth.shape[1])
+    rays = np.column_stack([columns, rows, np.ones(len(pixels))]) @ np.linalg.inv(frame.K).T
+    points = rays * depth.ravel()[pixels, None]
+    return CleanFrame(image, noise, stride, sample_at, pixels, points, normals_at(image, pixels))
 
 
-def _is_ahead(image: DepthFrame, region: Region) -> bool:
-    offset = region.center - image.T_world_camera[:3, 3]
-    return bool(offset @ image.T_world_camera[:3, 2] > 0.7 * np.linalg.norm(offset))
+def _noise(depth: FloatArray, near: float, far: float) -> float:
+    """σ of 1 / depth, from fourth differences, in which slopes and curvature cancel."""
+    lattice = depth[::5, ::_NOISE_LAG]
+    with np.errstate(invalid="ignore", divide="ignore"):
+        inverse = np.where((lattice > near) & (lattice < far), 1 / lattice, np.nan)
+    bends = np.abs(np.diff(inverse, 4, axis=1))
+    bends = bends[np.isfinite(bends)]
+    # The lower quartile, since the edges of a faceted object bend too.
+    return float(np.quantile(bends, 0.25)) / (0.3186 * np.sqrt(70)) if len(bends) > 20 else 0.0
 
 
-def _select(image: DepthFrame, region: Region, cut: FloatArray) -> tuple[BoolArray, int]:
-    T_unit_camera = image.T_world_camera[:3] / region.diagonal
-    T_unit_camera[:, 3] = region.to_unit(image.T_world_camera[:3, 3])
-    nearest = GRIPPER_RANGE * np.linalg.norm(T_unit_camera[:, 3]) * region.diagonal
-    inside = np.zeros(image.depth.shape, bool)
-    return inside, _mark_inside(image.depth, image.K, T_unit_camera, cut, nearest, inside)
-
-
-@numba.njit(cache=True, nogil=True, error_model="numpy")
-def _mark_inside(
-    depth: FloatArray,
-    K: FloatArray,
-    T: FloatArray,
-    cut: FloatArray,
-    nearest: float,
-    inside: BoolArray,
+@numba.njit(cache=True, nogil=True)
+def _pick_samples(
+    depth: FloatArray, stride: int, jump: float, sample_at: IntArray, pixels: IntArray
 ) -> int:
-    """Mark the pixels in the object's ball and above the cut; count those that may be beyond it."""
-    outside = 0
-    pitch = 1 / K[0, 0]
-    for row in range(depth.shape[0]):
-        down = (row - K[1, 2]) / K[1, 1]
-        for column in range(depth.shape[1]):
-            reading = depth[row, column]
-            if reading < np.inf:
-                across = (column - K[0, 2]) * pitch
-                x = (T[0, 0] * across + T[0, 1] * down + T[0, 2]) * reading + T[0, 3]
-                y = (T[1, 0] * across + T[1, 1] * down + T[1, 2]) * reading + T[1, 3]
-                z = (T[2, 0] * across + T[2, 1] * down + T[2, 2]) * reading + T[2, 3]
-                radius_squared = x * x + y * y + z * z
-                above = cut[0] * x + cut[1] * y + cut[2] * z + cut[3] > 0
-                inside[row, column] = (
-                    above and reading > nearest and radius_squared < OBJECT_RADIUS**2
-                )
-                outside += radius_squared > _SURELY_OBJECT_RADIUS**2
-    return outside
+    """Each block's middle pixel, unless something stands in front of it, such as a thin stem."""
+    height, width = depth.shape
+    count = 0
+    for block_row in range(sample_at.shape[0]):
+        top, bottom = block_row * stride, min((block_row + 1) * stride, height)
+        for block_column in range(sample_at.shape[1]):
+            left, right = block_column * stride, min((block_column + 1) * stride, width)
+            nearest, nearest_pixel = np.inf, -1
+            for row in range(top, bottom):
+                for column in range(left, right):
+                    if depth[row, column] < nearest:
+                        nearest, nearest_pixel = depth[row, column], row * width + column
+            sample_at[block_row, block_column] = -1 if nearest_pixel < 0 else count
+            if nearest_pixel >= 0:
+                row, column = (top + bottom) // 2, (left + right) // 2
+                is_typical = depth[row, column] < nearest * (1 + jump)
+                pixels[count] = row * width + column if is_typical else nearest_pixel
+                count += 1
+    return count

@@ -160,8 +160,8 @@ def _drop_specks(
                     depth[patch[index, 0], patch[index, 1]] = np.nan
 
 
-def noise_sigma(depth: FloatArray, jump: float, near: float, far: float) -> float:
-    """σ of the readings in `near`..`far`, from second differences, in which slopes cancel."""
+def speckle_sigma(depth: FloatArray, jump: float, near: float, far: float) -> float:
+    """σ between neighbouring readings in `near`..`far`: the noise that smoothing can remove."""
     left, middle, right = (depth[::5, start : depth.shape[1] - 2 + start : 5] for start in range(3))
     with np.errstate(invalid="ignore"):
         in_range = (middle > near) & (middle < far)

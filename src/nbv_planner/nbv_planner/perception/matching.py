@@ -5,101 +5,126 @@ import numpy as np
 
 from nbv_planner.common.arrays import FloatArray, IntArray
 
-MAX_SEARCH_PIXELS = 40
-_NORMALS_AGREE = 0.75
-_FACES_CAMERA = 0.15
+_MAX_SEARCH_PIXELS = 40
+_NORMALS_AGREE = 0.75  # cosine
+_FACES_CAMERA = 0.15  # cosine
+_KERNEL = 0.25  # the distance that counts for a quarter, as a share of the gate
 
 
 def _spiral() -> IntArray:
-    """Pixel offsets, nearest first: every one close by, every other one farther out."""
-    steps = np.arange(-MAX_SEARCH_PIXELS, MAX_SEARCH_PIXELS + 1)
+    """Pixel offsets, nearest first: every one close by, and fewer farther out."""
+    steps = np.arange(-_MAX_SEARCH_PIXELS, _MAX_SEARCH_PIXELS + 1)
     offsets = np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2)
     radii = np.hypot(*offsets.T)
-    kept = (radii <= MAX_SEARCH_PIXELS) & ((radii < 8) | (offsets % 2 == 0).all(axis=1))
+    spacing = np.select([radii < 5, radii < 12], [1, 2], 4)[:, None]
+    kept = (radii <= _MAX_SEARCH_PIXELS) & (offsets % spacing == 0).all(axis=1)
     return offsets[kept][np.argsort(radii[kept], kind="stable")]
 
 
 SPIRAL = _spiral()
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
-def surface_offsets(
+@numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "arcp", "reassoc"})
+def match(
+    source: FloatArray,
+    T: FloatArray,
+    depth: FloatArray,
+    K: FloatArray,
+    stride: int,
+    sample_at: IntArray,
     points: FloatArray,
     normals: FloatArray,
-    depth: FloatArray,
-    normal_map: FloatArray,
-    K: FloatArray,
+    noise: float,
     gate: float,
-) -> FloatArray:
-    """(M, 4): a direction and each point's distance along it from the nearest like surface.
+    window: int,
+    spiral: IntArray,
+    system: FloatArray,
+    misses: FloatArray,
+) -> None:
+    """Match `source`, rows of point, normal and σ that `T` takes into the target's camera.
 
-    All is in the camera of `depth`; `normal_map` is of its even pixels. NaN: none within `gate`.
+    `depth` to `noise` are the target's. Each row of `misses` gets a distance, or NaN if the
+    target could not have seen the point, and then the σ that noise and pixels would explain.
+    `system` (7, 7) gets the robust normal equations of a turn and a shift of the source in that
+    camera, with the right-hand side as its last column.
     """
     height, width = depth.shape
-    found = np.full((len(points), 4), np.nan)
-    for i in range(len(points)):
-        x, y, z = points[i, 0], points[i, 1], points[i, 2]
-        a, b, c = normals[i, 0], normals[i, 1], normals[i, 2]
-        if z <= 0 or -(a * x + b * y + c * z) < _FACES_CAMERA * z:
-            continue
-        column = 2 * int(np.floor((x / z * K[0, 0] + K[0, 2] + 1) / 2))
-        row = 2 * int(np.floor((y / z * K[1, 1] + K[1, 2] + 1) / 2))
-        stride = 2 * max(1, int(gate / z * K[0, 0] / 8))
-        best = gate * gate
-        for r in range(row - 3 * stride, row + 4 * stride, stride):
-            for u in range(column - 3 * stride, column + 4 * stride, stride):
-                if not (0 <= r < height and 0 <= u < width and abs(depth[r, u] - z) < gate):
-                    continue
-                dz = z - depth[r, u]
-                dx = x - (u - K[0, 2]) / K[0, 0] * depth[r, u]
-                dy = y - (r - K[1, 2]) / K[1, 1] * depth[r, u]
-                if dx * dx + dy * dy + dz * dz >= best:
-                    continue
-                other = normal_map[r // 2, u // 2]
-                if a * other[0] + b * other[1] + c * other[2] > _NORMALS_AGREE:
-                    best = dx * dx + dy * dy + dz * dz
-                    # The mean of the two normals makes the distance exact on a curved surface.
-                    p, q, s = a + other[0], b + other[1], c + other[2]
-                    length = np.sqrt(p * p + q * q + s * s)
-                    found[i, 0], found[i, 1], found[i, 2] = p / length, q / length, s / length
-                    found[i, 3] = (p * dx + q * dy + s * dz) / length
-    return found
-
-
-@numba.njit(cache=True, nogil=True, error_model="numpy")
-def free_space_offsets(
-    points: FloatArray, depth: FloatArray, K: FloatArray, gate: float, spiral: IntArray
-) -> FloatArray:
-    """(M, 4): a direction and how far each point is, along it, inside space seen to be empty.
-
-    NaN: the point is not in such space. `gate`, with no direction: it is at least that far in.
-    """
-    height, width = depth.shape
-    found = np.full((len(points), 4), np.nan)
-    for i in range(len(points)):
-        x, y, z = points[i, 0], points[i, 1], points[i, 2]
+    fx, fy, cx, cy = K[0, 0], K[1, 1], K[0, 2], K[1, 2]
+    row_of = np.empty(7)
+    for i in range(len(source)):
+        s = source[i]
+        x = T[0, 0] * s[0] + T[0, 1] * s[1] + T[0, 2] * s[2] + T[0, 3]
+        y = T[1, 0] * s[0] + T[1, 1] * s[1] + T[1, 2] * s[2] + T[1, 3]
+        z = T[2, 0] * s[0] + T[2, 1] * s[1] + T[2, 2] * s[2] + T[2, 3]
+        misses[i, 0] = np.nan
         if z <= 0:
             continue
-        column = int(np.floor(x / z * K[0, 0] + K[0, 2] + 0.5))
-        row = int(np.floor(y / z * K[1, 1] + K[1, 2] + 0.5))
-        if not (0 <= row < height and 0 <= column < width and depth[row, column] > z):
+        u, v = x / z * fx + cx + 0.5, y / z * fy + cy + 0.5
+        if not (0 <= u < width and 0 <= v < height):
             continue
-        best, pixel_squared = gate * gate, (z / K[0, 0]) ** 2
-        found[i, 0], found[i, 1], found[i, 2], found[i, 3] = 0, 0, 0, gate
-        for step in range(len(spiral)):
-            right, down = spiral[step, 0], spiral[step, 1]
-            if (right * right + down * down - 1) * pixel_squared > best:
-                break
-            r, u = row + down, column + right
-            # A ray is empty up to its reading; of one without a reading nothing is known.
-            known = 0 <= r < height and 0 <= u < width and depth[r, u] > z
-            nearest = depth[r, u] if known else z
-            if nearest - z > gate:
+        column, row, pixel = int(u), int(v), z / fx
+        a = T[0, 0] * s[3] + T[0, 1] * s[4] + T[0, 2] * s[5]
+        b = T[1, 0] * s[3] + T[1, 1] * s[4] + T[1, 2] * s[5]
+        c = T[2, 0] * s[3] + T[2, 1] * s[4] + T[2, 2] * s[5]
+        sigma = np.sqrt(s[6] ** 2 + (noise * z * z) ** 2)
+        reach = gate + 3 * sigma
+        p = q = r = miss = 0.0
+
+        # The nearest of the target's samples that faces the same way.
+        best, nearest = (reach + stride * pixel) ** 2, -1
+        if -(a * x + b * y + c * z) > _FACES_CAMERA * z:
+            hop = max(1, int(gate / (pixel * stride * (window + 1))))
+            for down in range(-window, window + 1):
+                block_row = row // stride + down * hop
+                for right in range(-window, window + 1):
+                    block_column = column // stride + right * hop
+                    if (
+                        0 <= block_row < sample_at.shape[0]
+                        and 0 <= block_column < sample_at.shape[1]
+                    ):
+                        k = sample_at[block_row, block_column]
+                        if k < 0:
+                            continue
+                        squared = (x - points[k, 0]) ** 2 + (y - points[k, 1]) ** 2
+                        squared += (z - points[k, 2]) ** 2
+                        alike = a * normals[k, 0] + b * normals[k, 1] + c * normals[k, 2]
+                        if squared < best and alike > _NORMALS_AGREE:
+                            best, nearest = squared, k
+        if nearest >= 0:
+            # The mean of the two normals makes the distance exact on a curved surface.
+            p, q, r = a + normals[nearest, 0], b + normals[nearest, 1], c + normals[nearest, 2]
+            length = np.sqrt(p * p + q * q + r * r)
+            p, q, r = p / length, q / length, r / length
+            miss = p * (x - points[nearest, 0]) + q * (y - points[nearest, 1])
+            miss += r * (z - points[nearest, 2])
+        elif depth[row, column] > z + 3 * sigma + pixel:
+            # The shortest way out of the free space. An outline is known only to a pixel or so.
+            best = reach * reach
+            for step in range(len(spiral)):
+                right, down = spiral[step, 0], spiral[step, 1]
+                if (right * right + down * down - 1) * pixel * pixel > best:
+                    break
+                at_row, at_column = row + down, column + right
+                is_free = 0 <= at_row < height and 0 <= at_column < width
+                is_free = is_free and depth[at_row, at_column] > z
+                end = depth[at_row, at_column] if is_free else z
+                if end - z < reach:
+                    dx, dy = x - (at_column - cx) / fx * end, y - (at_row - cy) / fy * end
+                    squared = dx * dx + dy * dy + (z - end) ** 2
+                    if squared < best:
+                        best, length = squared, np.sqrt(squared) + 1e-30
+                        p, q, r = dx / length, dy / length, (z - end) / length
+            miss = np.sqrt(best) - 1.5 * pixel - sigma
+            if miss <= 0:
                 continue
-            dx, dy = x - (u - K[0, 2]) / K[0, 0] * nearest, y - (r - K[1, 2]) / K[1, 1] * nearest
-            squared = dx * dx + dy * dy + (z - nearest) ** 2
-            if squared < best:
-                best, length = squared, np.sqrt(squared) + 1e-30
-                found[i, 0], found[i, 1] = dx / length, dy / length
-                found[i, 2], found[i, 3] = (z - nearest) / length, length
-    return found
+        else:
+            continue
+
+        misses[i, 0], misses[i, 1] = abs(miss), sigma + 0.5 * pixel
+        kernel_squared = (_KERNEL * gate) ** 2 + 4 * sigma * sigma
+        weight = kernel_squared / (kernel_squared + miss * miss) ** 2
+        row_of[0], row_of[1], row_of[2] = y * r - z * q, z * p - x * r, x * q - y * p
+        row_of[3], row_of[4], row_of[5], row_of[6] = p, q, r, miss
+        for m in range(7):
+            for n in range(7):
+                system[m, n] += weight * row_of[m] * row_of[n]

@@ -10,7 +10,7 @@ from nbv_planner.common.arrays import BoolArray, FloatArray, IntArray
 from nbv_planner.frames import DepthFrame
 from nbv_planner.perception.filters import depth_jump
 
-_NORMAL_RADIUS_RAD = 0.006
+_NORMAL_RADIUS_RAD = 0.011
 
 
 class Surfels(NamedTuple):
@@ -41,8 +41,13 @@ def world_surfels(frame: DepthFrame, pixels: BoolArray) -> Surfels:
 
 
 def camera_normals(frame: DepthFrame, pixels: BoolArray) -> FloatArray:
+    return normals_at(frame, np.flatnonzero(pixels))
+
+
+def normals_at(frame: DepthFrame, pixels: IntArray) -> FloatArray:
+    """(M, 3) in the camera's frame, at those places in the flattened image."""
     step = max(1, round(_NORMAL_RADIUS_RAD * frame.K[0, 0] / 3))
-    return _fit_normals(frame.depth, frame.K, np.flatnonzero(pixels), step, depth_jump(frame.K))
+    return _fit_normals(frame.depth, frame.K, pixels, step, depth_jump(frame.K))
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")

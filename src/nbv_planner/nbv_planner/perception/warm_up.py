@@ -1,4 +1,4 @@
-"""Compile the perception kernels before the robot is waiting for one."""
+"""Compile the tracker's kernels before the robot is waiting for one."""
 
 from functools import cache
 
@@ -6,21 +6,16 @@ import numpy as np
 
 from nbv_planner.frames import DepthFrame
 from nbv_planner.geometry import look_at
-from nbv_planner.perception.cleaning import Observation, observe
-from nbv_planner.perception.registration import Patch, register
+from nbv_planner.perception.tracker import Tracker
 from nbv_planner.region import Region
 
-_REGION = Region((0, 0, 0), 1, support_z=-0.4)
-
 
 @cache
-def warm_up_cleaning() -> Observation:
-    """Clean a noisy frame with a support, which takes every path."""
+def warm_up_tracker() -> None:
+    """Two noisy frames of a block on a floor reach every kernel."""
     depth = np.random.default_rng(0).normal(1, 0.002, (48, 64))
+    depth[18:30, 26:38] -= 0.1
     K = np.array([[64, 0, 31.5], [0, 64, 23.5], [0, 0, 1]])
-    return observe(DepthFrame(depth, K, look_at((1, 0, 0), (0, 0, 0))), _REGION)
-
-
-@cache
-def warm_up_registration() -> None:
-    register([Patch.of(warm_up_cleaning(), _REGION)] * 2, _REGION)
+    tracker = Tracker(Region((0, 0, 0.05), 0.3))
+    for _ in range(2):
+        tracker.add(DepthFrame(depth, K, look_at((0, 0, 1), (0, 0, 0))))

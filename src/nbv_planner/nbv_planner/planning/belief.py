@@ -7,10 +7,9 @@ import numpy as np
 
 from nbv_planner.common.arrays import BoolArray, ByteArray, FloatArray, IntArray
 from nbv_planner.frames import DepthFrame
-from nbv_planner.geometry import invert_pose
+from nbv_planner.geometry import UP, invert_pose, turn_from_z
 from nbv_planner.perception.estimate import Plane
 from nbv_planner.region import Region
-from nbv_planner.views import UP, turn_from_z
 
 GRID = 96  # voxels a side
 SIDE = 1.08  # of the grid, in diagonals

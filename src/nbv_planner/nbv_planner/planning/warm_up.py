@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from nbv_planner.frames import DepthFrame
-from nbv_planner.perception.warm_up import warm_up_cleaning
+from nbv_planner.perception.warm_up import warm_up_tracker
 from nbv_planner.planning.evidence.cells import cell_sightlines
 from nbv_planner.planning.evidence.openness import openness
 from nbv_planner.planning.history import History
@@ -27,7 +27,7 @@ def warm_up(scorer: Scorer) -> None:
 @cache
 def warm_up_belief() -> Situation:
     """Add a square patch to a belief. After the first run, kernels come from numba's cache."""
-    warm_up_cleaning()
+    warm_up_tracker()
     views = ViewSpace.sphere(Region((0, 0, 0), 1))
     depth = np.full((120, 160), np.inf, np.float32)
     depth[40:80, 60:100] = 0.9

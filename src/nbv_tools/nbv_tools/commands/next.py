@@ -57,22 +57,22 @@ def next_view(
     from nbv_planner.recording.cloud_file import CLOUD_SUFFIXES
     from nbv_tools import advising
 
+    options = shared.planner_options(weights, gate, limit) or None
+    asked = shared.given(method=method, seed=seed, options=options)
+    layout = advising.Layout(region, support_z, space, distance)
     if recording.suffix.lower() in CLOUD_SUFFIXES and not recording.is_dir():
-        seen = advising.seen_in_cloud(recording, camera, up, units)
+        answer = advising.advise_on_cloud(recording, camera, up, units, asked, layout)
     elif camera or up or units:
         raise typer.BadParameter("--camera, --up and --units are for cloud files only")
     else:
         reading = ReadOptions(topic, None, world_frame, intrinsics, depth_unit, poses, depth_images)
-        seen = advising.seen_in_recording(recording, reading)
-    options = shared.planner_options(weights, gate, limit) or None
-    asked = shared.given(method=method, seed=seed, options=options)
-    answer = advising.advise(seen, asked, region, support_z, space, distance)
+        answer = advising.advise_on_recording(recording, reading, asked, layout)
     typer.echo(json.dumps(answer) if as_json else _in_words(answer))
 
 
 def _in_words(answer: dict[str, Any]) -> str:
     if answer["view"] is None:
-        return "Every candidate view has been taken."
+        return "Every candidate view has been taken, or is below the support."
 
     def triple(values: Any) -> str:
         return "(" + ", ".join(f"{round(value, 3) + 0.0:.3f}" for value in values) + ")"
@@ -81,13 +81,15 @@ def _in_words(answer: dict[str, Any]) -> str:
     position = triple(row[3] for row in answer["T_world_camera"][:3])
     lines = [
         f"Next: view {answer['view']}, from {position} towards {triple(region['center'])}.",
-        f"The object is taken to be {region['diagonal']:.3g} m across.",
+        f"The object is taken to lie in a region {region['diagonal']:.3g} m across.",
+        *answer["notes"],
     ]
     if answer["sigma_accuracy"] is not None:
-        verdict = "accepted" if answer["accepted"] else f"view {answer['proposed']} was refused"
+        refusal = f"view {answer['proposed']} was refused, and {answer['chosen_by']} chose"
+        verdict = "accepted" if answer["accepted"] else refusal
         lines.append(f"σ_accuracy {answer['sigma_accuracy']:.2f}: {verdict}.")
     if answer["completeness"] is not None:
-        lines.append(f"About {answer['completeness']:.0%} of what can be seen has been.")
+        lines.append(f"About {answer['completeness']:.0%} of the whole surface has been seen.")
     if answer["done"]:
         lines.append("Another view is not worth taking.")
-    return "\n".join(lines)
+    return "\n".join([*lines, answer["advice"]]).strip()

@@ -8,6 +8,7 @@ from nbv_planner.perception.surfels import Surfels
 # Lengths are shares of the region's diagonal.
 _TOLERANCE = 0.012
 _SHORTEST = 0.04
+_SURELY_COLUMN = -0.2  # a height, from the centre
 _FEWEST_POINTS = 20
 _ROUNDS = 3
 _UPRIGHT = 0.4  # the largest vertical part of a wall's normal
@@ -16,23 +17,26 @@ _ANGLES = np.radians(np.arange(0, 360, 10))
 _DIRECTIONS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
 
 
-def column_top(surfels: Surfels, below: float) -> float | None:
-    """The highest point seen of a convex column that the surfels under `below` belong to."""
+def column_top(surfels: Surfels) -> float | None:
+    """The highest point seen of the convex column that the lowest surfels belong to, Z up."""
     ordered = surfels.where(np.argsort(surfels.points[:, 2]))
     heights = ordered.points[:, 2]
-    if len(heights) < _FEWEST_POINTS or heights[_FEWEST_POINTS - 1] > below:
+    if len(heights) < _FEWEST_POINTS or heights[_FEWEST_POINTS - 1] > _SURELY_COLUMN:
         return None
     # The lowest part is surely column, but may show one side only: take in more by halves.
-    foot_top, top = max((heights[0] + below) / 2, heights[_FEWEST_POINTS - 1]), np.inf
+    foot_top, tops = max((heights[0] + _SURELY_COLUMN) / 2, heights[_FEWEST_POINTS - 1]), []
     for _ in range(_ROUNDS):
         in_foot = heights <= foot_top
         foot = ordered.where(in_foot & _is_wall(ordered))
         if len(foot.points) < 0.7 * in_foot.sum():
             break
-        fit = np.cumsum(_ASTRAY_SHARE - ~(in_foot | _continues(foot, ordered)))
-        top = min(top, float(heights[fit.argmax()]))
-        foot_top = (foot_top + top) / 2
-    return top if _SHORTEST < top - heights[0] < np.inf else None
+        last = int(np.cumsum(_ASTRAY_SHARE - ~(in_foot | _continues(foot, ordered))).argmax())
+        # Between the last sample of the column and the first of the object.
+        gap = heights[min(last + 1, len(heights) - 1)] - heights[last]
+        tops.append(float(heights[last] + min(gap / 2, _TOLERANCE)))
+        foot_top = (foot_top + min(tops)) / 2
+    top = sorted(tops)[(len(tops) - 1) // 2] if tops else -np.inf
+    return top if top - heights[0] > _SHORTEST else None
 
 
 def _is_wall(surfels: Surfels) -> BoolArray:

@@ -1,0 +1,140 @@
+"""What the object rests on: a plane of the room, a stand, or a height that was given."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from nbv_planner.common.arrays import FloatArray
+from nbv_planner.geometry import UP, turn_from_z, unit_vectors
+from nbv_planner.perception.estimate import Plane
+from nbv_planner.perception.focus import Focus
+from nbv_planner.perception.pedestal import column_top
+from nbv_planner.perception.planes import CLEARANCE, SLACK, Patch, across, find_planes
+from nbv_planner.perception.samples import Samples
+from nbv_planner.perception.surfels import Surfels
+from nbv_planner.perception.things import COMPASS
+from nbv_planner.region import SURELY_OBJECT_RADIUS, Region
+
+_TOUCHING = 0.04  # in widths of the view
+_FEWEST_ON_A_STAND = 12  # samples
+_PARALLEL = 0.985  # cosine
+_HEIGHT_ERROR = 0.045  # of the diagonal: how far pose error may move a support of known height
+
+
+class Support(NamedTuple):
+    plane: Plane
+    kind: str  # in words, for the user
+    is_seen: bool = True  # whether frames show the plane itself
+
+
+def room_support(
+    room: Sequence[Patch], points: FloatArray, poses: FloatArray, focus: Focus
+) -> Support | None:
+    """The plane under the thing at `points`: one that it touches, or else the likeliest floor."""
+    toward_cameras = unit_vectors(poses[:, :3, 3] - points.mean(axis=0)).mean(axis=0)
+    cameras_up = -poses[:, :3, 1].mean(axis=0)
+    likely_up = toward_cameras + cameras_up + 0.5 * UP
+
+    def rank(plane: Plane) -> tuple[bool, float]:
+        gap = plane.heights(points).min() / focus.width
+        return bool(gap < _TOUCHING), float(plane.normal @ likely_up - gap)
+
+    under = [patch.plane for patch in room if np.mean(patch.plane.heights(points) > 0) > 0.9]
+    if cameras_up[2] > 0.85:  # the world and the cameras agree on up, so a steep plane is a wall
+        under = [plane for plane in under if plane.normal[2] > 0.3]
+    return Support(max(under, key=rank), "a large plane") if under else None
+
+
+def raised_support(
+    thing: Samples, ground: Support | None, poses: FloatArray, focus: Focus, region: Region | None
+) -> Support | None:
+    """The top of a stand or a pedestal, if the lower part of the connected thing is one."""
+    pedestal = None if region is None else _pedestal_under(thing, ground, region)
+    if region is not None and pedestal is not None:
+        carried = thing.points[pedestal.plane.heights(thing.points) > 0]
+        if np.linalg.norm(region.to_unit(carried), axis=1).max() < SURELY_OBJECT_RADIUS:
+            return pedestal
+    return _stand_under(thing, ground, poses, focus) or pedestal
+
+
+def _stand_under(
+    thing: Samples, ground: Support | None, poses: FloatArray, focus: Focus
+) -> Support | None:
+    """The top of a stool, a turntable or a small table, if the thing is one with an object on it.
+
+    A stand reaches out past the object on most sides, and is either much wider than the object or
+    too tall to be framed with it. A seat, a saucer and a statue's plinth are neither, and stay.
+    """
+    thing = thing.where(slice(None, None, len(thing.points) // 3000 + 1))
+    facing = None if ground is None else ground.plane.normal
+    stands = []
+    for plane, top in find_planes(thing, focus.width, 2, facing):
+        heights = plane.heights(thing.points)
+        upper = thing.points[heights > 3 * thing.sigmas + 2 * CLEARANCE * focus.width]
+        if len(upper) < _FEWEST_ON_A_STAND or np.mean(plane.heights(poses[:, :3, 3]) > 0) < 0.7:
+            continue
+        top_outline, upper_outline = (
+            np.quantile(across(plane, points) @ COMPASS.T, 0.99, axis=0)
+            for points in (top.points, upper)
+        )
+        top_width, upper_width = (np.mean(o[:8] + o[8:]) for o in (top_outline, upper_outline))
+        upper_height = float(plane.heights(upper).max())
+        size = np.hypot(upper_width, upper_height)
+        depth = -heights.min() if ground is None else float(ground.plane.heights(top.points).mean())
+        reaches_past = np.mean(top_outline > upper_outline) > 0.6
+        length = np.hypot(np.max(upper_outline[:8] + upper_outline[8:]), upper_height)
+        is_attended = length > 0.2 * focus.width and plane.heights(focus.center) > -0.15 * size
+        is_wide = top_width > 1.3 * size and top_width > 0.4 * focus.width
+        offset = (top_outline - upper_outline)[:8] - (top_outline - upper_outline)[8:]
+        is_central = np.abs(offset).max() / 2 < 0.25 * top_width  # unlike a chair's back
+        is_tall = is_central and depth > max(1.2 * size, 0.8 * focus.width)
+        if reaches_past and is_attended and (is_wide or is_tall):
+            stands.append(
+                (float(plane.heights(focus.center)), Support(plane, "the top of a stand"))
+            )
+    return max(stands, key=lambda stand: stand[0])[1] if stands else None
+
+
+def _pedestal_under(thing: Samples, ground: Support | None, region: Region) -> Support | None:
+    """The top of a column that rises into the region from well below it.
+
+    A pot looks the same, so this needs a region: whoever gave it said where the object is not.
+    """
+    up = UP if ground is None else ground.plane.normal
+    R_world_upright = turn_from_z(up)
+    points = region.to_unit(thing.points) @ R_world_upright
+    lowest = points[:, 2].min()
+    if ground is not None:
+        lowest = -float(ground.plane.heights(np.array(region.center))) / region.diagonal
+    if lowest > -0.7 or points[:, 2].min() > -0.52:
+        return None
+    every = len(points) // 10_000 + 1
+    top = column_top(Surfels(points[::every], thing.normals[::every] @ R_world_upright))
+    if top is None or top > 0.3 or np.mean(points[:, 2] > top + 0.02) < 0.05:
+        return None
+    offset = float(up @ region.center) + top * region.diagonal
+    return Support(Plane(up, offset), "the top of a pedestal", is_seen=False)
+
+
+def support_at(
+    height: float, samples: Samples, room: Sequence[Patch], size: float, focus: Focus
+) -> Support:
+    """The level at that height, as the frames see it if they do: pose error moves it a little."""
+    foot = np.append(focus.center[:2], height)
+    kind = "the given height"
+    for plane, _ in room:
+        if plane.normal[2] > _PARALLEL and abs(plane.heights(foot)) < _HEIGHT_ERROR * size:
+            return Support(plane, kind)
+    samples = samples.where(focus.distances(samples.points) < 1)
+    heights = samples.points[:, 2] - height
+    below = samples.points[(heights < -_HEIGHT_ERROR * size) & (heights > -size / 2)]
+    level = samples.where(np.abs(heights) < SLACK * focus.width)
+    for _, top in find_planes(level, focus.width, 1, UP):
+        # A pedestal's top is no wider than its column. A tile or a saucer on it is.
+        if (
+            len(below)
+            and np.ptp(top.points[:, :2], axis=0).max() < 1.25 * np.ptp(below[:, :2], axis=0).max()
+        ):
+            return Support(Plane(UP, float(np.median(top.points[:, 2]))), kind, is_seen=False)
+    return Support(Plane(UP, height), kind, is_seen=False)
