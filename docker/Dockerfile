@@ -1,5 +1,6 @@
 # Jazzy, MoveIt and Gazebo Harmonic, with nbv built. Build from the repository's root.
-FROM osrf/ros:jazzy-simulation
+# This base has an image for aarch64 too; rosdep adds the rest.
+FROM ros:jazzy-ros-base
 SHELL ["/bin/bash", "-o", "pipefail", "-c"]
 
 WORKDIR /nbv
@@ -13,6 +14,7 @@ RUN apt-get update \
 
 RUN python3 -m venv --system-site-packages /opt/nbv \
  && /opt/nbv/bin/pip install --no-cache-dir --editable . --requirement requirements/ros-apt.txt
+# `ros2` stays in the system's Python. The nodes run in the first `python3` on the path.
 ENV PATH=/opt/nbv/bin:$PATH
 
 WORKDIR /nbv/ros2_ws

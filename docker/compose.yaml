@@ -3,6 +3,7 @@ x-nbv: &nbv
   build: {context: .., dockerfile: docker/Dockerfile}
   image: nbv:jazzy
   volumes: ["../out:/scans"]
+  init: true
   stop_signal: SIGINT
   stop_grace_period: 1m # to stop the robot and save the scan
 
@@ -16,5 +17,5 @@ services:
     profiles: [real]
     network_mode: host
     ipc: host
-    environment: [ROS_DOMAIN_ID, RMW_IMPLEMENTATION]
+    environment: [ROS_DOMAIN_ID, RMW_IMPLEMENTATION, ROS_DISCOVERY_SERVER]
     command: [ros2, launch, nbv_bringup, real.launch.py]

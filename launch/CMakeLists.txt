@@ -3,7 +3,8 @@ project(nbv_bringup NONE)
 
 find_package(ament_cmake REQUIRED)
 
-install(FILES real.launch.py sim.launch.py stack.py DESTINATION share/${PROJECT_NAME})
+file(GLOB launch_files CONFIGURE_DEPENDS *.py)
+install(FILES ${launch_files} DESTINATION share/${PROJECT_NAME})
 install(DIRECTORY config rviz DESTINATION share/${PROJECT_NAME})
 
 if(BUILD_TESTING)

@@ -6,13 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from launch import LaunchContext, LaunchDescription
-from launch.actions import DeclareLaunchArgument, OpaqueFunction, SetEnvironmentVariable, Shutdown
-
-from nbv_sim.ros.parameters import simulated_robot
+from launch.actions import (
+    OpaqueFunction,
+    SetEnvironmentVariable,
+    Shutdown,
+    UnsetEnvironmentVariable,
+)
 
 shared = runpy.run_path(str(Path(__file__).with_name("stack.py")))
 SHORTCUTS = shared["SHORTCUTS"] | {
     "object": "A built-in object, or a mesh file",
+    "up": "The axis that is up in that file",
+    "clutter": "Boxes that the robot is not told of: the centre and size of each, in one list",
     "views": "How many; by default, until the planner is done",
     "noise": "true for a RealSense's depth noise",
     "drift": "true for odometry drift and hand-eye error",
@@ -21,17 +26,33 @@ SHORTCUTS = shared["SHORTCUTS"] | {
     "resume": "true to carry on with the scan in `out`",
     "overwrite": "true to replace the scan in `out`",
 }
+OTHERS = [
+    shared["choice"]("base", ["turtlebot", "none"], "none puts the reference arm on a stand"),
+    shared["choice"]("rviz", ["false", "true"], "Whether to show the scan in RViz"),
+    shared["choice"](
+        "run",
+        ["scan", "scan_and_exit", "nodes", "hardware"],
+        "`nodes` waits for a goal; `hardware` starts only Gazebo's robot",
+    ),
+]
 
 
 def nodes(context: LaunchContext) -> list[Any]:
     argument, node = shared["argument"], shared["node"]
-    parameters = simulated_robot(mobile=argument(context, "base") != "none")
-    parameters |= {"out": time.strftime("scan-%Y%m%d-%H%M%S")}
-    parameters |= shared["chosen_parameters"](context, SHORTCUTS)
-    actions = [node(context, "nbv_sim", "gazebo", parameters, on_exit=Shutdown())]
-    run = argument(context, "run")
+    given = {"out": time.strftime("scan-%Y%m%d-%H%M%S")}
+    given |= {"mobile": False} if argument(context, "base") == "none" else {}
+    given |= shared["chosen_parameters"](context, __file__, SHORTCUTS, OTHERS)
+    stack = shared["configured"](given, simulated=True)
+    parameters, run = stack["parameters"], argument(context, "run")
+    actions = [
+        *(UnsetEnvironmentVariable(name) for name in stack["unset"]),
+        *(SetEnvironmentVariable(name, value) for name, value in stack["set"].items()),
+        node(context, "nbv_sim", "gazebo", parameters, on_exit=Shutdown()),
+    ]
     if run != "hardware":
-        actions += shared["stack"](context, parameters, publish_tf=True, on_exit=Shutdown())
+        actions += shared["nodes"](context, stack, on_exit=Shutdown())
+        actions += shared["state_publisher"](context, stack)
+        actions += shared["rviz"](context, parameters, "scan.rviz")
     if run in ("scan", "scan_and_exit"):
         ending = Shutdown() if run == "scan_and_exit" else None
         actions.append(node(context, "nbv_tools", "start_scan", parameters, on_exit=ending))
@@ -39,18 +60,5 @@ def nodes(context: LaunchContext) -> list[Any]:
 
 
 def generate_launch_description() -> LaunchDescription:
-    return LaunchDescription(
-        [
-            # The simulated robot has a real one's topics, so its commands stay on this machine.
-            SetEnvironmentVariable("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST"),
-            SetEnvironmentVariable("ROS_STATIC_PEERS", ""),
-            *shared["declare"](SHORTCUTS),
-            DeclareLaunchArgument(
-                "run",
-                default_value="scan",
-                choices=["scan", "scan_and_exit", "nodes", "hardware"],
-                description="`nodes` waits for a goal; `hardware` starts only Gazebo's robot",
-            ),
-            OpaqueFunction(function=nodes),
-        ]
-    )
+    arguments = [*shared["declare"](SHORTCUTS), *OTHERS]
+    return LaunchDescription([*arguments, OpaqueFunction(function=nodes)])

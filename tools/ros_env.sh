@@ -13,7 +13,8 @@ if [ -f "$nbv_root/.gazebo/.installed" ]; then
 fi
 
 # The simulated robot uses a real one's topics, so its commands must never leave this machine.
-export ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST
+export ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST RMW_IMPLEMENTATION=rmw_fastrtps_cpp
+unset ROS_DISCOVERY_SERVER ROS_SUPER_CLIENT ROS_STATIC_PEERS
 
 if [ -f "$nbv_root/ros2_ws/install/local_setup.bash" ]; then
   source "$nbv_root/ros2_ws/install/local_setup.bash"

@@ -4,6 +4,7 @@
   ros__parameters:
     speed_scale: 0.3  # raise it towards 1 once a whole scan has gone well
     confirm_moves: false
+    rear_caster: false  # a stock TurtleBot 4 has none
     ballast_kg: 0.0  # what is really on the robot; more ballast brings more views into reach
     hand_eye: [0.0587, 0.009, 0.0543, 0.0, 0.349066, 0.0]  # link_6 to camera_link: xyz, rpy
 

@@ -16,6 +16,8 @@ setup(
         "console_scripts": [
             "arm = nbv_robot.ros.arm_node:main",
             "base = nbv_robot.ros.base_node:main",
+            "fixed_camera = nbv_robot.ros.fixed_camera_node:main",
+            "table = nbv_robot.ros.table_node:main",
             "camera = nbv_robot.ros.camera_node:main",
         ]
     },

@@ -14,6 +14,8 @@ setup(
     extras_require={"test": ["pytest"]},
     entry_points={
         "console_scripts": [
+            "advice = nbv_tools.ros.advice_node:main",
+            "configure = nbv_tools.ros.configure:main",
             "scan = nbv_tools.ros.scan_node:main",
             "start_scan = nbv_tools.ros.start_scan:main",
         ]

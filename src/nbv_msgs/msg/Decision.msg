@@ -5,6 +5,8 @@ geometry_msgs/PoseStamped goal  # of the camera's optical frame; roll is free
 int32 view                      # index of that view; NO_VIEW if none is open
 int32 proposed                  # the method's own choice, before the gate
 bool accepted                   # false: the gate refused `proposed` and the fallback chose
+string chosen_by                # the method, or its fallback
+string advice                   # in plain words: what is missing, why, and what to do
 bool done                       # another view is not worth taking
 float64[] scores                # for each view; zero if closed
 float64[] mean                  # of the Monte Carlo passes, before the gate

@@ -7,15 +7,15 @@ uint8 FAILED=4         # anything else, such as a full disk
 uint8 BUSY=10          # another goal is running
 uint8 NODE_LOST=11     # one of the nbv nodes is absent or stopped answering
 uint8 NO_DEPTH=12      # no image, cloud or CameraInfo
-uint8 NO_POSE=13       # TF cannot place the camera, base or laser
+uint8 NO_POSE=13       # TF cannot place the camera, base or laser, or contradicts itself
 uint8 CLOCK_OFFSET=14  # stamps disagree with the node's clock
 uint8 NOT_STILL=15     # the robot never settled
 uint8 NO_BASE=16       # no odometry, or nothing takes velocity commands of this type
-uint8 NO_LASER=17
+uint8 NO_LASER=17      # it is silent, or has stopped seeing
 uint8 NO_OBJECT=18     # the laser sees nothing to scan
-uint8 BLOCKED=19       # something is in the base's way
-uint8 NO_ARM=20        # no joint states, or no trajectory controller
-uint8 ARM_STUCK=21     # the arm cannot be stowed, or keeps failing to arrive
+uint8 BLOCKED=19       # something is in the base's way, or holds it
+uint8 NO_ARM=20        # joint states are absent or contradictory, or no controller takes a path
+uint8 ARM_STUCK=21     # a move stopped short, or the arm cannot be stowed
 
 uint8 code
 string name     # the constant's name

@@ -1,6 +1,7 @@
 """Steering a differential-drive base onto a circle and clockwise round it."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ ALIGNED_RAD = 0.015
 _OVERSHOOT_RAD = 0.12  # this far past a stop is at it, not a whole lap short of it
 _CREEP_SPEED = 0.02
 _SWING_RAD = 0.08
+_LOOK_ASIDE_RAD = 0.35
 _SLOWEST_PACE = 0.2
 _HEADING_GAIN = 4.0  # per second
 _BACK_TO_CIRCLE_GAIN = 6.0  # radians of heading per metre off the circle
@@ -88,7 +90,10 @@ class Driver:
         self._circle, self._azimuth, self._limits = circle, azimuth, limits
         self._velocity = Velocity()
         self._pace, self._last_swing = 1.0, 0.0
-        self._phases = [self._face_along_circle, self._follow_circle]
+        self._phases: list[Callable[[BasePose], Velocity | None]] = [
+            self._face_along_circle,
+            self._follow_circle,
+        ]
         if abs(circle.distance_outside(pose)) > ON_CIRCLE_M:
             nearest = circle.azimuth_of(pose)
             is_beside_stop = abs(_wrapped(azimuth - nearest)) < 1.5 * _OVERSHOOT_RAD
@@ -116,6 +121,16 @@ class Driver:
     def halt(self) -> None:
         """Note that the base was stopped, so that it gathers speed gently again."""
         self._velocity = Velocity()
+
+    def look_aside(self, pose: BasePose) -> None:
+        """Stop on the circle, turn a little on the spot and back, and go on."""
+        if self._phases == [self._follow_circle]:
+            aside = pose.yaw + _LOOK_ASIDE_RAD
+            self._phases[:0] = [
+                lambda now: self._turn_by(_wrapped(aside - now.yaw)),
+                self._face_along_circle,
+            ]
+            self.halt()
 
     def _face_entry(self, pose: BasePose) -> Velocity | None:
         return self._turn_by(self._bearing_of_entry(pose))

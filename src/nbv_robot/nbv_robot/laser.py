@@ -12,6 +12,8 @@ from nbv_robot.settings import Settings
 
 _GAP_M = 0.08  # between neighbouring returns of different things
 _FEWEST_RETURNS = 3
+_WIDEST_LEG_M = 0.15
+_LONGEST_TABLE_M = 2.0  # from corner to corner
 
 
 class LaserSettings(Settings):
@@ -42,22 +44,51 @@ def gap_ahead(points: FloatArray, settings: LaserSettings) -> float:
 
 def find_support(points: FloatArray, settings: LaserSettings) -> Circle:
     """A circle, in the base's frame, round the nearest narrow thing ahead."""
-    points = points[np.argsort(np.arctan2(points[:, 1], points[:, 0]))]
-    gaps = np.flatnonzero(np.linalg.norm(np.diff(points, axis=0), axis=1) > _GAP_M) + 1
-    things = [thing for thing in np.split(points, gaps) if _could_be_support(thing, settings)]
+    everything = _things(points)
+    things = [thing for thing in everything if _could_be_support(thing, settings)]
     if not things:
         raise RobotError(
             Fault.NO_OBJECT,
             f"the laser sees nothing under {settings.widest_support} m wide within "
             f"{settings.search_range} m ahead: face the robot to the object, or give its centre",
         )
-    return _circle_round(min(things, key=lambda thing: np.linalg.norm(thing, axis=1).min()))
+    nearest = min(things, key=lambda thing: np.linalg.norm(thing, axis=1).min())
+    if (legs := _legs_like(nearest, everything)) > 2:
+        raise RobotError(
+            Fault.NO_OBJECT,
+            f"the laser sees {legs} like legs, as of a table, and cannot tell where the object "
+            "is or how wide the top: set center, and support_radius to the top's furthest corner",
+        )
+    return _circle_round(nearest)
 
 
 def support_about(x: float, y: float, points: FloatArray, settings: LaserSettings) -> Circle:
     """The circle about a known centre that holds the returns near it; of no size if none are."""
     distances = np.linalg.norm(points - (x, y), axis=1)
     return Circle(x, y, float(distances[distances < settings.widest_support / 2].max(initial=0)))
+
+
+def _things(points: FloatArray) -> list[FloatArray]:
+    """Runs of neighbouring returns, in order of bearing."""
+    points = points[np.argsort(np.arctan2(points[:, 1], points[:, 0]))]
+    gaps = np.flatnonzero(np.linalg.norm(np.diff(points, axis=0), axis=1) > _GAP_M) + 1
+    return [thing for thing in np.split(points, gaps) if len(thing)]
+
+
+def _width(thing: FloatArray) -> float:
+    return float(np.linalg.norm(thing[-1] - thing[0]))
+
+
+def _legs_like(leg: FloatArray, things: list[FloatArray]) -> int:
+    """How many things, itself included, are as thin as `leg` and could carry one top with it."""
+    if _width(leg) > _WIDEST_LEG_M:
+        return 0
+    return sum(
+        len(thing) > 1
+        and abs(_width(thing) - _width(leg)) < 0.03 + 0.2 * _width(leg)
+        and bool(np.linalg.norm(thing[0] - leg[0]) < _LONGEST_TABLE_M)
+        for thing in things
+    )
 
 
 def _could_be_support(thing: FloatArray, settings: LaserSettings) -> bool:
@@ -67,13 +98,13 @@ def _could_be_support(thing: FloatArray, settings: LaserSettings) -> bool:
     return bool(
         np.hypot(x, y) <= settings.search_range
         and abs(np.arctan2(y, x)) <= settings.search_angle
-        and np.linalg.norm(thing[-1] - thing[0]) <= settings.widest_support
+        and _width(thing) <= settings.widest_support
     )
 
 
 def _circle_round(outline: FloatArray) -> Circle:
     """The support is taken to be as deep as it is wide, which a flat face alone cannot show."""
-    half_width = np.linalg.norm(outline[-1] - outline[0]) / 2
+    half_width = _width(outline) / 2
     middle = outline.mean(axis=0)
     guess = middle * (1 + half_width / np.linalg.norm(middle))
     fit = least_squares(

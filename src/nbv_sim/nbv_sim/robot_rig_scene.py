@@ -1,11 +1,11 @@
 """The cell that both simulators scan in: a robot, and the object on a pedestal or on its table."""
 
-import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from nbv_planner.planning.view_spaces import views_for
 from nbv_planner.region import Region
 from nbv_planner.sensor import Sensor
 from nbv_planner.views import ViewSpace
@@ -28,7 +28,6 @@ PEDESTAL_RADIUS_M = 0.05
 FLOOR_SIDE_M = 8.0
 FIXED_ARM_CENTER = (0.0, -CIRCLE_RADIUS_M, OBJECT_HEIGHT_M)
 MOBILE_START = BasePose(1.3, 0.0, 2.9)  # from the object: facing it, but not squarely
-_RING_FOLLOWS = 0.15  # of the diagonal: a smaller correction of the region leaves the ring be
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,13 +88,8 @@ class Scene:
 
     def views(self, region: Region) -> ViewSpace:
         """An arm on a table has views at several distances. The others have the ring."""
-        if has_table(self.robot):
-            return ViewSpace.around(region, self.sensor)
-        stated = self.keep_out.region
-        change = math.dist(region.center, stated.center) + (region.diagonal - stated.diagonal) / 2
-        about = region if change > _RING_FOLLOWS * stated.diagonal else stated
-        distance = max(about.diagonal, self.sensor.distances_for(about.diagonal)[1])
-        return ViewSpace(region, ViewSpace.ring(about, distance).poses, self.sensor)
+        name = "around" if has_table(self.robot) else "ring"
+        return views_for(name, self.keep_out.region, self.sensor, None, region)
 
     def fixtures(self) -> list[Mesh]:
         """All but the floor and the object: the pedestal, the profile's boxes and the clutter."""
@@ -125,10 +119,12 @@ def usual_size(robot: Description) -> float:
     return TABLE_OBJECT_DIAGONAL_M if has_table(robot) else OBJECT_DIAGONAL_M
 
 
-def load_object(name: str, seed: int) -> Mesh:
+def load_object(name: str, seed: int, up: str | None = None) -> Mesh:
     """A built-in object, or a mesh file."""
     return (
-        build_object(name, seed) if name in BUILT_IN or not Path(name).suffix else load_mesh(name)
+        build_object(name, seed)
+        if name in BUILT_IN or not Path(name).suffix
+        else load_mesh(name, up)
     )
 
 

@@ -21,7 +21,9 @@ from nbv_planner.ros.planner_node import PlannerNode
 from nbv_robot.ros.arm_node import ArmNode
 from nbv_robot.ros.base_node import BaseNode
 from nbv_robot.ros.camera_node import CameraNode
-from nbv_sim.ros.parameters import simulated_robot
+from nbv_sim.robot_rig_scene import FIXED_ARM_CENTER
+from nbv_sim.ros.isolation import isolate
+from nbv_tools.ros.advice_node import AdviceNode
 from nbv_tools.ros.processes import WITHOUT_FULL_ROS, Processes
 from nbv_tools.ros.scan_node import ScanNode
 
@@ -32,6 +34,14 @@ NODES = {
     "base": BaseNode,
     "camera": CameraNode,
     "scan": ScanNode,
+    "advice": AdviceNode,
+}
+STAND_IN = {"ballast_kg": 4.5, "rear_caster": True, "sensor": "ideal", "arrival_tolerance": 0.002}
+ON_A_STAND = {
+    "mobile": False,
+    "world_frame": "base_link",
+    "center": list(FIXED_ARM_CENTER),
+    "support_radius": 0.05,
 }
 HURRIED = {
     "method": "farthest",
@@ -50,10 +60,7 @@ HURRIED = {
 
 def start_ros():
     if not rclpy.ok():
-        os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"], os.environ["ROS_STATIC_PEERS"] = (
-            "LOCALHOST",
-            "",
-        )
+        isolate(os.environ)
         os.environ["ROS_DOMAIN_ID"] = str(random.randint(30, 100))
         init_ros()
 
@@ -131,7 +138,7 @@ class Graph(ExitStack):
         return self.send(Scan, "scan", "nbv_scan", out=str(out), **goal)
 
     def _parameters(self, changes):
-        return simulated_robot(self.mobile) | WITHOUT_FULL_ROS | HURRIED | changes
+        return STAND_IN | ({} if self.mobile else ON_A_STAND) | WITHOUT_FULL_ROS | HURRIED | changes
 
     def running(self, node):
         node.start()

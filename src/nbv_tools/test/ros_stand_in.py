@@ -41,7 +41,10 @@ class StandIn(NbvNode):
         self.silent = set()  # of depth, color, odom, scan, clock
         self.offsets = {"depth": 0.0, "odom": 0.0}
         self.posts = [(0.0, 0.0, 0.05)]
-        self.wheels_stuck, self.trajectories_to_ignore = False, 0
+        self.wheels_stuck = self.body_held = False
+        self.held_pose, self.laser_range = self.pose, np.inf
+        self.arm_pace, self.arm_stops_at_s, self.flicker = 1.0, np.inf, 0.0
+        self.image_every = 5
         self.frame_id, self.alter = self.kinematics.camera_link, lambda image, info: None
         self.commands, self.trajectories = [], []  # (wall time, value)
 
@@ -93,12 +96,9 @@ class StandIn(NbvNode):
         self.commands.append((sent, (twist.linear.x, twist.angular.z)))
 
     def _on_path(self, message):
-        if self.trajectories_to_ignore and len(message.points) > 1:
-            self.trajectories_to_ignore -= 1
-        else:
-            self.trajectories.append(
-                (time.time(), trajectory_from(message, self.kinematics.joints))
-            )
+        path = trajectory_from(message, self.kinematics.joints)
+        self.trajectories.append((time.time(), path))
+        self.q_on_arrival = self.q
 
     def _run(self):
         tick, now = 0, time.time()
@@ -108,7 +108,7 @@ class StandIn(NbvNode):
             self._send_state(now)
             if tick % 3 == 0:
                 self._send_scan(now)
-            if tick % 5 == 0 and "depth" not in self.silent:
+            if tick % self.image_every == 0 and "depth" not in self.silent:
                 self._send_images(now)
 
     def _move(self, now, step_s):
@@ -117,9 +117,11 @@ class StandIn(NbvNode):
         self.pose = BasePose(
             x + step * math.cos(yaw), y + step * math.sin(yaw), yaw + turn * step_s
         )
+        self.held_pose = self.held_pose if self.body_held else self.pose
         if self.trajectories:
             began, path = self.trajectories[-1]
-            self.q = np.array([np.interp(now - began, path.times, q) for q in path.positions.T])
+            at_s = min((now - began) * self.arm_pace, self.arm_stops_at_s)
+            self.q = np.array([np.interp(at_s, path.times, q) for q in path.positions.T])
 
     def _send(self, name, message):
         if name not in self.silent:
@@ -127,26 +129,27 @@ class StandIn(NbvNode):
 
     def _send_state(self, now):
         self._send("clock", Clock(clock=header(now).stamp))
-        joints = JointState(
-            header=header(now), name=self.kinematics.joints, position=self.q.tolist()
-        )
+        read = self.q + self.flicker * np.random.default_rng().integers(-1, 2, len(self.q))
+        joints = JointState(header=header(now), name=self.kinematics.joints, position=read.tolist())
         self._send("joints", joints)
         self._send("joints", JointState(header=header(now), name=["left_wheel"], position=[0.0]))
         odometry = Odometry(header=header(now + self.offsets["odom"], "odom"))
         odometry.pose.pose = convert.pose_msg(self.pose.matrix())
         self._send("odom", odometry)
-        links = {self.frame_id: self.camera_pose(), "base_link": self.pose.matrix()}
-        for link, matrix in links.items() if self._tf else ():
-            pose = convert.pose_msg(matrix)
-            moved = TransformStamped(header=header(now, "odom"), child_frame_id=link)
-            moved.transform.translation = Vector3(**{a: getattr(pose.position, a) for a in "xyz"})
-            moved.transform.rotation = pose.orientation
-            self._tf.sendTransform(moved)
+        if self._tf:
+            odometry_now = now + self.offsets["odom"]
+            self._tf.sendTransform(transform(odometry_now, "odom", "base_link", self.pose.matrix()))
+            in_base = {self.frame_id: self.kinematics.camera_pose(self.q)}
+            if self.scene.robot.mobile:
+                in_base["rplidar_link"] = self.kinematics.link_pose(self.q, "rplidar_link")
+            self._tf.sendTransform([transform(now, "base_link", *link) for link in in_base.items()])
 
     def _send_scan(self, now):
         if not self.scene.robot.mobile:
             return
-        laser = BasePose.of(self.pose.matrix() @ self.kinematics.link_pose(self.q, "rplidar_link"))
+        laser = BasePose.of(
+            self.held_pose.matrix() @ self.kinematics.link_pose(self.q, "rplidar_link")
+        )
         ranges = np.full(len(ANGLES), np.inf)
         for x, y, radius in self.posts:
             x, y = x - laser.x, y - laser.y
@@ -154,6 +157,7 @@ class StandIn(NbvNode):
             inside = radius**2 - (x * x + y * y - along**2)
             hit = (inside > 0) & (along > 0)
             ranges[hit] = np.minimum(ranges[hit], along[hit] - np.sqrt(inside[hit]))
+        ranges[ranges > self.laser_range] = np.inf
         scan = LaserScan(header=header(now, "rplidar_link"), ranges=ranges.tolist())
         scan.angle_min, scan.angle_increment = ANGLES[0], ANGLES[1] - ANGLES[0]
         self._send("scan", scan)
@@ -170,6 +174,14 @@ class StandIn(NbvNode):
         if self._out["cloud"].get_subscription_count():
             colors = frame.color[frame.measured]
             self._send("cloud", convert.cloud_msg(frame.camera_points(), stamped, colors))
+
+
+def transform(seconds, parent, child, matrix):
+    pose = convert.pose_msg(matrix)
+    moved = TransformStamped(header=header(seconds, parent), child_frame_id=child)
+    moved.transform.translation = Vector3(**{a: getattr(pose.position, a) for a in "xyz"})
+    moved.transform.rotation = pose.orientation
+    return moved
 
 
 def header(seconds, frame=""):

@@ -8,17 +8,11 @@ pytest.importorskip("nbv_msgs", reason="needs ROS 2 and a built nbv_msgs: run `m
 
 from geometry_msgs.msg import Twist, TwistStamped
 from nbv_msgs.action import DriveToStop, FindObject
-from ros_graph import Graph, reach_phase, until
+from ros_graph import reach_phase, until
 
 from nbv_robot.driving import Circle
 
 CIRCLE = Circle(0.0, 0.0, 0.65)
-
-
-@pytest.fixture
-def graph():
-    with Graph() as graph:
-        yield graph
 
 
 def drive(graph, azimuth):
@@ -92,6 +86,35 @@ def test_silence_in_mid_drive_is_not_taken_for_a_clear_way(graph, topic, fault):
     before = robot.pose
     assert running.result().status.name == fault
     assert is_stopped(robot) and math.dist(robot.pose[:2], before[:2]) < 0.2
+
+
+@pytest.mark.parametrize("laser_range", [0.0, 0.45], ids=["all inf", "but for a post"])
+def test_a_laser_that_stops_seeing_the_pedestal_is_not_taken_for_a_clear_way(graph, laser_range):
+    robot = on_circle(graph, speed=0.2, timeout=1.5)
+    robot.posts.append((1.05, 0.0, 0.02))
+    running = drive(graph, -5.0)
+    until(lambda: is_driving(robot))
+    robot.laser_range, before = laser_range, robot.pose
+    assert running.result().status.name == "NO_LASER"
+    assert is_stopped(robot) and math.dist(robot.pose[:2], before[:2]) < 0.1
+
+
+@pytest.mark.parametrize(("posts", "most_m"), [([(1.2, -1.0, 0.2)], 0.25), ([], 0.6)])
+def test_a_held_body_whose_wheels_slip_stops_even_beside_a_lone_pedestal(graph, posts, most_m):
+    robot = on_circle(graph, speed=0.3)
+    robot.posts += posts
+    robot.body_held = True
+    status = drive(graph, -2.5).result().status
+    assert status.name == "BLOCKED" and "stands still" in status.message
+    assert math.dist(robot.pose[:2], robot.held_pose[:2]) < most_m
+
+
+@pytest.mark.parametrize("offset", [-0.25, 0.7])
+def test_odometry_on_a_clock_of_its_own_does_not_make_the_laser_silent(graph, offset):
+    robot = graph.hardware(start=CIRCLE.stop(0.0))
+    robot.offsets["odom"] = offset
+    graph.start("base", timeout=3.0)
+    assert drive(graph, -0.4).result().status.name == "OK"
 
 
 def test_a_cancel_stops_the_base(graph):

@@ -8,19 +8,13 @@ pytest.importorskip("nbv_msgs", reason="needs ROS 2 and a built nbv_msgs: run `m
 
 from nbv_msgs.msg import PosedFrame
 from nbv_msgs.srv import Capture, Check
-from ros_graph import Graph, until
-from ros_stand_in import CAMERA
+from ros_graph import until
+from ros_stand_in import CAMERA, transform
 
 from nbv_planner import InputError
 from nbv_planner.ros.convert import frame_from, seconds
 from nbv_planner.ros.status import StatusError
 from nbv_robot.trajectory import Trajectory
-
-
-@pytest.fixture
-def graph():
-    with Graph() as graph:
-        yield graph
 
 
 def capture(graph):
@@ -83,7 +77,9 @@ def test_wrong_camera_info_and_the_body_frame_are_named(graph):
         "body frame.*optical": lambda image, info: setattr(image.header, "frame_id", "camera_link"),
     }.items():
         robot.alter, altered = alter, time.time()
-        until(lambda since=altered: any(info.stamp > since for info in camera._info.samples()))
+        until(
+            lambda since=altered: any(info.stamp > since for info in camera._images._info.samples())
+        )
         with pytest.raises(InputError, match=words):
             capture(graph)
 
@@ -139,8 +135,53 @@ def test_a_frame_ahead_of_its_pose_is_waited_for_and_one_from_a_moving_arm_is_sk
     np.testing.assert_allclose(frame_from(posed).T_world_camera, robot.camera_pose(), atol=1e-6)
 
 
+def test_joints_that_flicker_by_one_count_of_a_12_bit_encoder_are_still(graph):
+    robot = graph.hardware()
+    robot.flicker = 2 * np.pi / 4096
+    graph.start("camera", timeout=3.0)
+    np.testing.assert_allclose(capture(graph).T_world_camera, robot.camera_pose(), atol=0.01)
+
+
+@pytest.mark.parametrize("pose_source", ["urdf", "tf"])
+@pytest.mark.parametrize("offset", [-0.4, 0.7])
+def test_a_quick_camera_is_posed_where_it_rests_whatever_the_clock_of_odometry(
+    graph, offset, pose_source
+):
+    if pose_source == "tf":
+        pytest.importorskip("tf2_ros")
+    robot = graph.hardware()
+    robot.image_every, robot.offsets["odom"] = 1, offset
+    graph.start("camera", pose_source=pose_source, timeout=5.0)
+    graph.call(Check, "nbv_camera/check")
+    robot.commands.append((time.time(), (0.2, 0.0)))
+    time.sleep(0.1)
+    np.testing.assert_allclose(capture(graph).T_world_camera, robot.camera_pose(), atol=1e-6)
+
+
+@pytest.mark.parametrize("parent", ["base_link", "elsewhere"])
+def test_a_second_publisher_of_the_cameras_transform_is_named(graph, parent):
+    tf2_ros = pytest.importorskip("tf2_ros")
+    robot = graph.hardware()
+    off, second = robot.kinematics.camera_pose(robot.q), tf2_ros.TransformBroadcaster(robot)
+    off[0, 3] += 0.01
+    robot.every(
+        0.1, lambda: second.sendTransform(transform(time.time(), parent, robot.frame_id, off))
+    )
+    (camera,) = graph.start("camera", pose_source="tf", timeout=2.0)
+    until(lambda: len(camera._state.joints.samples()) > 20)
+    fault, message = fault_of(graph)
+    assert fault == "NO_POSE" and ("10 mm" in message or "two parents" in message)
+
+
+def test_colour_from_a_lens_of_its_own_keeps_that_lens(graph):
+    graph.hardware()
+    graph.start("camera", color_info_topic="camera/camera/depth/camera_info")
+    lens = capture(graph).color_camera
+    np.testing.assert_allclose(lens.K, CAMERA.K)
+    np.testing.assert_allclose(lens.T_camera_color, np.eye(4), atol=1e-9)
+
+
 def test_a_point_cloud_gives_the_same_surface_in_colour(graph):
-    pytest.importorskip("sensor_msgs_py")
     robot = graph.hardware()
     graph.start("camera", cloud_topic="cloud")
     cloud = capture(graph)

@@ -14,7 +14,7 @@ from nbv_msgs.srv import Check
 from rclpy.action import ActionClient
 from rclpy.client import Client
 from rclpy.task import Future
-from ros_graph import PATIENCE_S, Graph, until
+from ros_graph import PATIENCE_S, until
 
 from nbv_planner.errors import InputError
 from nbv_planner.ros.clients import Caller
@@ -36,12 +36,6 @@ class Server(NbvNode):
     def _work(self, job):
         self.runs += 1
         self.wait_for(self.may_end.is_set, math.inf, job.cancel)
-
-
-@pytest.fixture
-def graph():
-    with Graph() as graph:
-        yield graph
 
 
 @pytest.fixture

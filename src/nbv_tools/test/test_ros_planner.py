@@ -1,4 +1,6 @@
 import subprocess
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +12,7 @@ from ament_index_python import get_package_prefix
 from geometry_msgs.msg import PoseStamped
 from nbv_msgs.msg import PosedFrame
 from nbv_msgs.srv import AddFrame, NextBestView, ResetPlanner
-from ros_graph import Graph, until
+from ros_graph import until
 from ros_stand_in import CAMERA
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
@@ -19,18 +21,13 @@ from visualization_msgs.msg import MarkerArray
 import nbv_planner as nbv
 from nbv_planner.planner import Planner
 from nbv_planner.planning.methods import DEFAULT_METHOD
+from nbv_planner.planning.view_spaces import views_for
 from nbv_planner.ros import convert
 from nbv_planner.ros.node import LATCHED
 from nbv_sim.objects import build_object
 
 VIEWS = nbv.ViewSpace.ring(nbv.Region((0.0, 0.0, 0.6), 0.45))
 FRAME = CAMERA.render(build_object("chair").fitted(0.45, (0, 0, 0.6)), VIEWS.poses[100])
-
-
-@pytest.fixture
-def graph():
-    with Graph() as graph:
-        yield graph
 
 
 def listen(graph, kind, topic):
@@ -56,14 +53,19 @@ def test_alone_it_decides_as_the_core_does_and_publishes_what_rviz_shows(graph):
     reachable = np.arange(240) % 30 < 5
     reply = graph.call(NextBestView, "next_best_view", reachable=reachable.tolist()).decision
 
-    core = Planner(VIEWS, seed=3, passes=8)
+    sensor = nbv.Sensor.named("ideal")
+    make_views = partial(views_for, "ring", VIEWS.region, sensor, None)
+    core = Planner(
+        make_views(VIEWS.region), seed=3, passes=8, correct_region=True, make_views=make_views
+    )
     core.add(FRAME)
     expected, got = core.decide(reachable).to_dict(), convert.decision_from(reply).to_dict()
     assert expected["sigma_accuracy"] is not None
+    np.testing.assert_allclose(got.pop("pose"), expected.pop("pose"), atol=1e-9)
     for name, value in expected.items():
         assert got[name] == pytest.approx(value, abs=1e-4), name
     np.testing.assert_allclose(
-        convert.pose_from(reply.goal.pose), VIEWS.poses[reply.view], atol=1e-9
+        convert.pose_from(reply.goal.pose), core.views.poses[reply.view], atol=1e-9
     )
     until(lambda: goals[-1] == reply.goal)
     until(lambda: markers and 0 < len(markers[-1].markers[0].colors) <= reachable.sum())
@@ -96,6 +98,23 @@ def test_bad_requests_and_parameters_are_named(graph):
     }.items():
         with pytest.raises(nbv.InputError, match=words):
             graph.start("planner", **parameters)
+
+
+def test_a_parameter_that_no_node_knows_is_an_error_and_anothers_is_not(graph):
+    graph.start("planner", confirm_moves=True)
+    for node in ("planner", "scan", "arm", "base", "camera"):
+        with pytest.raises(nbv.InputError, match=r"'confirm_move'.*'confirm_moves'"):
+            graph.start(node, confirm_move=True)
+
+
+def test_alone_it_gives_no_goal_below_the_support(graph):
+    graph.start("planner", support_z=0.55, correct_region=False)
+    blank = nbv.DepthFrame(np.full((12, 16), np.nan), CAMERA.K, np.eye(4))
+    for _ in range(10):
+        pose = convert.pose_from(graph.call(NextBestView, "next_best_view").decision.goal.pose)
+        assert pose[2, 3] > 0.55
+        frame = convert.frame_msg(replace(blank, T_world_camera=pose), Header())
+        graph.call(AddFrame, "nbv_planner/add_frame", frame=frame)
 
 
 def test_the_installed_node_runs_in_the_active_venv_whichever_python_built_it():

@@ -7,23 +7,20 @@ import pytest
 
 pytest.importorskip("nbv_msgs", reason="needs ROS 2 and a built nbv_msgs: run `make test-ros`")
 
+from geometry_msgs.msg import PoseStamped
 from nbv_msgs.action import Scan
 from nbv_msgs.srv import NextBestView
 from rclpy.action import ActionClient
-from ros_graph import Graph, reach_phase, until
+from ros_graph import reach_phase, until
 from std_srvs.srv import Trigger
 
 from nbv_planner.recording import read_recording
+from nbv_planner.ros.convert import pose_from
+from nbv_planner.ros.node import LATCHED
 from nbv_robot.driving import Circle
 
 ARM_ONLY = ("planner", "arm", "camera", "scan")
 OUTPUTS = {"cameras.json", "cloud.ply", "mesh.ply", "report.html", "scan.json"}
-
-
-@pytest.fixture
-def graph():
-    with Graph() as graph:
-        yield graph
 
 
 def record_of(out):
@@ -31,30 +28,42 @@ def record_of(out):
     return json.loads((out / "scan.json").read_text())
 
 
-def test_a_scan_survives_a_failed_move_a_second_goal_and_a_strangers_question(graph, tmp_path):
+def test_a_scan_survives_a_second_goal_and_a_strangers_question(graph, tmp_path):
     robot = graph.hardware(mobile=False)
-    planner, *_ = graph.start(*ARM_ONLY, arrival_time=0.5)
-    robot.trajectories_to_ignore = 1
+    planner, *_ = graph.start(*ARM_ONLY)
+    goals = []
+    graph.client.create_subscription(PoseStamped, "view_goal", goals.append, 10)
     running = graph.scan(tmp_path / "first", views=2)
     reach_phase(running, "aiming")
     assert graph.scan(tmp_path / "second").result().status.name == "BUSY"
-    asked = graph.call(NextBestView, "next_best_view").decision
+    asked = graph.call(NextBestView, "next_best_view", keep_goal=True).decision
     assert np.linalg.norm([asked.goal.pose.position.x, asked.goal.pose.position.y]) < 0.7
 
     result = running.result()
     assert (result.status.name, result.views, result.stop) == ("OK", 2, "view_count")
     assert planner._planner.belief.frame_count == 2, "each frame arrives twice, and counts once"
-    first_step = record_of(tmp_path / "first")["steps"][0]
-    (failed,) = first_step["failed_moves"]
-    assert (
-        "short of its goal" in failed["reason"] and failed["view"] != first_step["decision"]["view"]
-    )
-    assert "short of its goal" in (tmp_path / "first" / "report.html").read_text()
+    taken = [frame.T_world_camera[:3, 3] for frame in read_recording(tmp_path / "first").frames]
+    np.testing.assert_allclose([pose_from(g.pose)[:3, 3] for g in goals], taken[-2:], atol=0.01)
+    late = []
+    graph.client.create_subscription(PoseStamped, "view_goal", late.append, LATCHED)
+    time.sleep(0.3)
+    assert not late, "a goal is still latched"
     assert not (tmp_path / "second").exists()
     np.testing.assert_allclose(robot.q, robot.kinematics.stow, atol=0.05)
 
     status = graph.scan(tmp_path / "first").result().status
     assert status.name == "BAD_INPUT" and "overwrite" in status.message
+
+
+def test_a_move_that_stops_short_ends_all_motion(graph, tmp_path):
+    robot = graph.hardware(mobile=False)
+    robot.arm_stops_at_s = 0.15
+    graph.start(*ARM_ONLY, arrival_time=0.5)
+    status = graph.scan(tmp_path).result().status
+    assert status.name == "ARM_STUCK" and "short of its goal" in status.message
+    until(lambda: len(robot.trajectories) > 1)
+    _, (_, hold) = robot.trajectories
+    np.testing.assert_allclose(hold.positions, [robot.q_on_arrival], atol=0.01)
 
 
 def test_nothing_moves_unconfirmed_and_cancelling_twice_before_a_frame_is_clean(graph, tmp_path):
@@ -70,14 +79,14 @@ def test_nothing_moves_unconfirmed_and_cancelling_twice_before_a_frame_is_clean(
         Scan.Goal(out=str(tmp_path)), lambda m: phases.append(m.feedback.phase)
     )
     until(lambda: "confirm" in phases)
-    assert confirm.call(Trigger.Request()).success
+    assert not robot.trajectories and confirm.call(Trigger.Request()).success
     until(lambda: phases.count("confirm") == 2)
     for _ in range(2):
         sent.result().cancel_goal_async()
     ended = sent.result().get_result_async()
     until(ended.done)
     assert ended.result().result.status.name == "CANCELLED"
-    assert "stowing" in phases and not robot.commands and not robot.trajectories
+    assert "looking" in phases and not robot.commands and len(robot.trajectories) <= 1
 
 
 @pytest.mark.parametrize("by", ["cancel", "ctrl-c"])

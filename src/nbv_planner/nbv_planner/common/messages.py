@@ -78,11 +78,6 @@ def _either_case(message: Any, name: str) -> Any:
     return getattr(message, name if hasattr(message, name) else name.upper())
 
 
-def intrinsics_from_info(info: Any, image: Any) -> FloatArray:
-    """The 3×3 K of `info`, once it is known to describe `image`."""
-    return lens_from_info(info, (image.width, image.height), rectified=False).K
-
-
 def points_from_cloud(cloud: Any) -> tuple[FloatArray, ByteArray | None]:
     """A PointCloud2's (M, 3) points, and their RGB if it has any."""
     fields = {field.name: field for field in cloud.fields}

@@ -16,8 +16,9 @@ from nbv_planner.common import messages
 from nbv_planner.common.arrays import ByteArray, FloatArray
 from nbv_planner.decision import Decision
 from nbv_planner.errors import InputError
-from nbv_planner.frames import CloudFrame, DepthFrame, Frame
+from nbv_planner.frames import CloudFrame, ColorCamera, DepthFrame, Frame
 from nbv_planner.region import Region
+from nbv_planner.sensor import Sensor
 from nbv_planner.views import ViewSpace
 
 _OPTIONAL = ("sigma_accuracy", "sigma_mean", "sigma_nbv", "sigma_whole", "limit", "completeness")
@@ -81,12 +82,24 @@ def region_from(region: msg.Region) -> Region:
     return Region(center, region.diagonal, region.support_z if region.has_support else None)
 
 
+def sensor_msg(sensor: Sensor) -> msg.Sensor:
+    (width, height), near, far = sensor.size, float(sensor.near), float(sensor.far)
+    return msg.Sensor(k=sensor.K.ravel(), width=width, height=height, near=near, far=far)
+
+
+def sensor_from(sensor: msg.Sensor) -> Sensor:
+    size = (sensor.width, sensor.height)
+    return Sensor(np.reshape(sensor.k, (3, 3)), size, sensor.near, sensor.far)
+
+
 def views_msg(views: ViewSpace) -> msg.Views:
-    return msg.Views(region=region_msg(views.region), poses=pose_msgs(views.poses))
+    sensor = [sensor_msg(views.sensor)] if views.sensor else []
+    return msg.Views(region=region_msg(views.region), poses=pose_msgs(views.poses), sensor=sensor)
 
 
 def views_from(views: msg.Views) -> ViewSpace:
-    return ViewSpace(region_from(views.region), poses_from(views.poses))
+    sensor = sensor_from(views.sensor[0]) if views.sensor else None
+    return ViewSpace(region_from(views.region), poses_from(views.poses), sensor)
 
 
 def image_msg(pixels: np.ndarray, header: Header) -> Image:
@@ -144,26 +157,34 @@ def frame_msg(frame: Frame, header: Header, frame_id: str = "") -> msg.PosedFram
     posed.camera_info = camera_info_msg(frame.K, posed.depth)
     if frame.color is not None:
         posed.color = image_msg(frame.color, exposure)
+    if frame.color_camera is not None:
+        posed.color_info = camera_info_msg(frame.color_camera.K, posed.color)
+        posed.color_pose = pose_msg(frame.color_camera.T_camera_color)
     return posed
 
 
-def frame_from(posed: msg.PosedFrame) -> Frame:
+def frame_from(posed: msg.PosedFrame, raw_depth: bool = False, raw_color: bool = False) -> Frame:
+    """A raw image still has the distortion that its CameraInfo describes."""
     pose = pose_from(posed.camera_pose)
-    if posed.depth.width:
-        color = posed.color if posed.color.width else None
-        return depth_frame_from(posed.depth, posed.camera_info, color, pose)
-    if not posed.cloud.fields:
-        raise InputError("a PosedFrame needs `depth` with `camera_info`, or else `cloud`")
-    points, point_colors = messages.points_from_cloud(posed.cloud)
-    return CloudFrame(points, pose, point_colors)
+    if not posed.depth.width:
+        if not posed.cloud.fields:
+            raise InputError("a PosedFrame needs `depth` with `camera_info`, or else `cloud`")
+        points, point_colors = messages.points_from_cloud(posed.cloud)
+        return CloudFrame(points, pose, point_colors)
+    lens = messages.lens_from_info(posed.camera_info, _size(posed.depth), not raw_depth)
+    depth = lens.undistorted(messages.depth_from_image(posed.depth))
+    if not posed.color.width:
+        return DepthFrame(depth, lens.K, pose)
+    color = messages.color_from_image(posed.color)
+    if not posed.color_info.width:
+        return DepthFrame(depth, lens.K, pose, lens.undistorted(color))
+    own = messages.lens_from_info(posed.color_info, _size(posed.color), not raw_color)
+    camera = ColorCamera(own.K, pose_from(posed.color_pose))
+    return DepthFrame(depth, lens.K, pose, own.undistorted(color), camera)
 
 
-def depth_frame_from(
-    depth: Image, info: CameraInfo, color: Image | None, T_world_camera: FloatArray
-) -> DepthFrame:
-    K = messages.intrinsics_from_info(info, depth)
-    pixels = None if color is None else messages.color_from_image(color)
-    return DepthFrame(messages.depth_from_image(depth), K, T_world_camera, pixels)
+def _size(image: Image) -> tuple[int, int]:
+    return image.width, image.height
 
 
 def decision_msg(decision: Decision, views: ViewSpace, header: Header) -> msg.Decision:
@@ -176,6 +197,8 @@ def decision_msg(decision: Decision, views: ViewSpace, header: Header) -> msg.De
         view=msg.Decision.NO_VIEW if decision.view is None else int(decision.view),
         proposed=msg.Decision.NO_VIEW if decision.proposed is None else int(decision.proposed),
         accepted=bool(decision.accepted),
+        chosen_by=decision.chosen_by or "",
+        advice=decision.advice,
         done=bool(decision.done),
         scores=doubles(decision.scores),
         mean=doubles(decision.mean),
@@ -192,6 +215,9 @@ def decision_from(decision: msg.Decision) -> Decision:
         scores=np.array(decision.scores),
         proposed=None if decision.proposed < 0 else decision.proposed,
         accepted=decision.accepted,
+        pose=None if decision.view < 0 else pose_from(decision.goal.pose),
+        chosen_by=decision.chosen_by or None,
+        advice=decision.advice,
         done=decision.done,
         mean=np.array(decision.mean) if decision.mean else None,
         sigma_view=np.array(decision.sigma_view) if decision.sigma_view else None,

@@ -42,6 +42,11 @@ class Peers:
         since, heard = time.monotonic() - self._present_s, self._heard.copy()
         return [peer for peer in heard if peer.startswith(name) and heard[peer] > since]
 
+    def twin(self) -> str | None:
+        """A name that two living nodes share."""
+        names = [peer.split()[0] for peer in self.present()]
+        return next((name for name in names if names.count(name) > 1), None)
+
     def lost(self, peers: Iterable[str], after_s: float) -> str | None:
         """The name of one of `peers` that has been silent for `after_s`."""
         silent = (peer for peer in peers if time.monotonic() - self._heard[peer] > after_s)

@@ -15,11 +15,10 @@ from concurrent.futures import ThreadPoolExecutor
 from threading import Event, Lock, Thread
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
-import rclpy
 from nbv_msgs.srv import Check
 from pydantic import TypeAdapter, ValidationError
 from rcl_interfaces.msg import ParameterDescriptor
-from rclpy.action import ActionServer, CancelResponse
+from rclpy.action import ActionClient, ActionServer, CancelResponse
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
@@ -30,7 +29,8 @@ from rclpy.task import Future
 
 from nbv_planner.errors import Cancelled, InputError, NbvError
 from nbv_planner.ros.heartbeat import beat_until
-from nbv_planner.ros.middleware import init_ros
+from nbv_planner.ros.middleware import end_ros, init_ros
+from nbv_planner.ros.parameters import refuse_unknown
 from nbv_planner.ros.status import StatusError, status_of
 
 T = TypeVar("T")
@@ -58,6 +58,12 @@ class NbvNode(Node):
             overrides = options.get("parameter_overrides", [])
             options["parameter_overrides"] = [*overrides, Parameter("use_sim_time", value=False)]
         super().__init__(name, **options)
+        try:
+            refuse_unknown(self._parameter_overrides)
+        except InputError:
+            self.destroy_node()
+            raise
+        self.defaults: dict[str, Any] = {}  # of parameters that are not given
         self.stopping = Event()
         self.exit_code = 0
         self._workers = ThreadPoolExecutor(max_workers=8)
@@ -89,14 +95,19 @@ class NbvNode(Node):
         time.sleep(0.1)  # for the last commands and results to leave
         self._spinner.create_task(self._halted.set)
         self._spinning.join()
+        self._spinner.shutdown(0)
+        # rclpy leaves actions out, and they would keep the node in the graph.
+        for waitable in list(self.waitables):
+            if isinstance(waitable, ActionServer | ActionClient):
+                waitable.destroy()
         self.destroy_node()
 
-    def settings(self, kind: type[T], **defaults: Any) -> T:
+    def settings(self, kind: type[T]) -> T:
         """A dataclass or pydantic model, each of whose fields is a parameter of this node."""
         is_plain = dataclasses.is_dataclass(kind)
         names = [f.name for f in dataclasses.fields(kind)] if is_plain else kind.model_fields  # type: ignore[arg-type, attr-defined]
         descriptor = ParameterDescriptor(dynamic_typing=True, read_only=True)
-        given = dict(defaults)
+        given = {name: self.defaults[name] for name in names if name in self.defaults}
         for name in names:
             if not self.has_parameter(name):
                 self.declare_parameter(name, None, descriptor)
@@ -131,6 +142,10 @@ class NbvNode(Node):
     def pause(self, cancel: Event | None = None) -> None:
         if (cancel or self.stopping).wait(POLL_S):
             raise Cancelled("cancelled")
+
+    def between_callbacks(self, work: Callable[[], None]) -> None:
+        """Run `work` on the executor's thread, where it is safe to destroy a publisher."""
+        self._spinner.create_task(work)
 
     def in_background(self, work: Callable[[], object]) -> None:
         if not self.stopping.is_set():
@@ -239,9 +254,10 @@ def run(make_node: Callable[[], NbvNode]) -> NoReturn:
     try:
         node = make_node()
     except NbvError as error:
-        sys.exit(f"error: {error}")
+        print(f"error: {error}", file=sys.stderr)
+        _leave(1)
     except KeyboardInterrupt:
-        sys.exit(0)
+        _leave(0)
     signals: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM):  # only now: MoveIt installs its own
         signal.signal(number, lambda received, frame: signals.append(received))
@@ -249,6 +265,10 @@ def run(make_node: Callable[[], NbvNode]) -> NoReturn:
     while not signals and not node.stopping.wait(0.05):
         pass
     node.close()
-    rclpy.try_shutdown()
+    _leave(node.exit_code)
+
+
+def _leave(exit_code: int) -> NoReturn:
+    end_ros()
     sys.stdout.flush()
-    os._exit(node.exit_code)  # MoveIt's destructors are known to crash
+    os._exit(exit_code)  # MoveIt's destructors are known to crash

@@ -1,7 +1,9 @@
 """nbv_planner: takes in posed frames, and says where to look next."""
 
 import time
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import partial
 from threading import Lock
 from typing import Any
 
@@ -12,16 +14,20 @@ from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 from visualization_msgs.msg import MarkerArray
 
+from nbv_planner.common.arrays import FloatArray
 from nbv_planner.decision import Decision
 from nbv_planner.errors import InputError
 from nbv_planner.planner import Planner
 from nbv_planner.planning.methods import DEFAULT_METHOD
 from nbv_planner.planning.options import Options
+from nbv_planner.planning.view_spaces import views_for
 from nbv_planner.region import Region
 from nbv_planner.ros import convert
 from nbv_planner.ros.clients import Caller
+from nbv_planner.ros.goal import GoalTopic
 from nbv_planner.ros.markers import decision_markers
 from nbv_planner.ros.node import LATCHED, NbvNode, run
+from nbv_planner.sensor import Sensor
 from nbv_planner.views import ViewSpace
 
 ARM_TIMEOUT_S = 60.0
@@ -34,7 +40,8 @@ class PlannerSettings:
     method: str = DEFAULT_METHOD
     seed: int = 0
     world_frame: str = "odom"
-    view_space: str = "ring"
+    sensor: str = "d435"
+    view_space: str = "ring"  # or sphere; or around, at the distances that suit the sensor
     view_distance: float | None = None  # by default, one diagonal
     center: tuple[float, float, float] = (0.0, 0.0, 0.6)
     diagonal: float = 0.45
@@ -43,12 +50,16 @@ class PlannerSettings:
 
 
 class PlannerNode(NbvNode):
+    usual_view_space = "ring"
+
     def __init__(self, **options: Any) -> None:
         super().__init__("nbv_planner", **options)
+        self.defaults["view_space"] = self.usual_view_space
         self._settings, self._options = self.settings(PlannerSettings), self.settings(Options)
         self._lock = Lock()
+        self._sensor = Sensor.named(self._settings.sensor)
         self._start_over(None)
-        self._goal = self.create_publisher(PoseStamped, "view_goal", LATCHED)
+        self._goal = GoalTopic(self)
         self._decision = self.create_publisher(msg.Decision, "~/decision", LATCHED)
         self._cloud = self.create_publisher(PointCloud2, "~/cloud", LATCHED)
         self._markers = self.create_publisher(MarkerArray, "~/markers", LATCHED)
@@ -57,16 +68,24 @@ class PlannerNode(NbvNode):
         self.serve(srv.NextBestView, "next_best_view", self._next_best_view)
         self.serve(srv.AddFrame, "~/add_frame", self._add_frame)
         self.serve(srv.ResetPlanner, "~/reset", self._reset)
+        self.serve(srv.SetGoal, "~/set_goal", self._set_goal)
         self.get_logger().info(f"{self._settings.method} over {len(self._planner.views)} views")
 
-    def _start_over(self, region: Region | None) -> None:
+    def _start_over(self, region: Region | None, poses: FloatArray | None = None) -> None:
         settings = self._settings
         region = region or Region(settings.center, settings.diagonal, settings.support_z)
+        make_views: Callable[[Region], ViewSpace]
+        make_views = partial(
+            views_for, settings.view_space, region, self._sensor, settings.view_distance
+        )
+        if poses is not None:
+            make_views = ViewSpace(region, poses, self._sensor).following
         self._planner = Planner(
-            ViewSpace.standard(settings.view_space, region, settings.view_distance),
+            make_views(region),
             method=settings.method,
             seed=settings.seed,
             correct_region=settings.correct_region,
+            make_views=make_views,
             **asdict(self._options),
         )
         self._heard: list[msg.PosedFrame] = []
@@ -77,8 +96,10 @@ class PlannerNode(NbvNode):
     def _reset(self, request: Any, response: Any) -> None:
         with self._lock:
             self._start_over(
-                convert.region_from(request.region) if request.region.diagonal else None
+                convert.region_from(request.region) if request.region.diagonal else None,
+                convert.poses_from(request.poses) if request.poses else None,
             )
+            self._goal.show(None)
             response.views = self._views_msg
             response.method, response.seed = self._settings.method, self._settings.seed
             self._publish_cloud()
@@ -97,8 +118,12 @@ class PlannerNode(NbvNode):
                     self.get_logger().error(f"a frame was left out: {error}")
 
     def _add_frame(self, request: Any, response: Any) -> None:
+        self._catch_up()
         with self._lock:
-            self._add(request.frame)
+            if request.id:
+                response.unheard = request.id not in self._added_ids
+            else:
+                self._add(request.frame)
             response.views = self._views_msg
 
     def _add(self, posed: msg.PosedFrame) -> None:
@@ -128,9 +153,14 @@ class PlannerNode(NbvNode):
         likeliest = np.argsort(-shares)[:_MISSING_POINTS]
         response.missing = convert.doubles(np.c_[points[likeliest], shares[likeliest]])
         self._decision.publish(response.decision)
-        if decision.view is not None:
-            self._goal.publish(response.decision.goal)
+        if not request.keep_goal:
+            is_meant = decision.view is not None and not decision.done
+            self._goal.show(response.decision.goal if is_meant else None)
         self.in_background(lambda: self._draw(decision, views))
+
+    def _set_goal(self, request: Any, response: Any) -> None:
+        goals = (PoseStamped(header=self._header(), pose=pose) for pose in request.pose)
+        self._goal.show(next(goals, None))
 
     def _ask_arm(self) -> list[bool] | None:
         if not self._arm.is_ready():

@@ -1,8 +1,5 @@
 """nbv_arm: says which views are in reach, and takes the camera to one."""
 
-import math
-import time
-from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from threading import Event, Lock
@@ -16,12 +13,13 @@ from pydantic import Field, FilePath
 from nbv_planner.common.arrays import FloatArray
 from nbv_planner.errors import InputError, MoveError
 from nbv_planner.ros.convert import doubles, pose_from, pose_msg, poses_from
-from nbv_planner.ros.node import Job, NbvNode, run
+from nbv_planner.ros.node import Job, run
 from nbv_robot.arm import Arm
 from nbv_robot.description import Description
 from nbv_robot.faults import Fault, RobotError
-from nbv_robot.ros.controller import ActionController, TopicController
 from nbv_robot.ros.convert import site_from
+from nbv_robot.ros.mover import Mover
+from nbv_robot.ros.node import RobotNode
 from nbv_robot.ros.poses import make_poses
 from nbv_robot.ros.state import GraphSettings, RobotState
 from nbv_robot.settings import ArmLimits, Settings
@@ -31,45 +29,40 @@ if TYPE_CHECKING:
     from nbv_robot.ros.moveit_planner import MoveItPlanner
 
 STOWED_RAD = 0.05
-FAILURES_IN_A_ROW = 3
-_BACKLOG_S = 0.1  # joint states that queued up during planning are old
 
 
 class ArmSettings(Settings):
     motion_planner: Literal["auto", "moveit", "embedded"] = "auto"
     moveit_params: FilePath | None = None
     controller: str = "arm_controller"
-    send_by: Literal["action", "topic"] = "action"
-    support_radius: float = Field(default=0.15, gt=0)  # where a request gives none
-    arrival_tolerance: float = Field(default=0.01, gt=0)  # of each joint
-    arrival_time: float = Field(default=3.0, gt=0)  # allowed after the trajectory's end
+    support_radius: float | None = Field(default=None, ge=0)  # where a request gives none
 
 
-class ArmNode(NbvNode):
+class ArmNode(RobotNode):
     def __init__(self, **options: Any) -> None:
         super().__init__("nbv_arm", **options)
         self._settings, self._graph = self.settings(ArmSettings), self.settings(GraphSettings)
         robot = self.settings(Description)
         self._arm = Arm(robot, self.settings(ArmLimits))
         kinematics = self._arm.kinematics
-        self._state = RobotState(self, self._graph, kinematics.joints, robot.mobile)
+        self._state = RobotState(self, self._graph, kinematics.joints, robot.mobile, kinematics)
         self._poses = make_poses(self, self._graph, kinematics, self._state)
-        sender = ActionController if self._settings.send_by == "action" else TopicController
-        self._controller = sender(self, self._settings.controller, kinematics.joints)
+        self._mover = Mover(self, self._settings.controller, kinematics.joints, self._state)
         self._moveit = self._start_moveit(robot, self._settings.moveit_params)
         self._lock = Lock()
-        self._failures = 0
         self._parked: FloatArray = np.zeros((4, 4))
         self.serve(ReachableViews, "reachable_views", self._reachable_views)
         self.serve_action(MoveCamera, "move_camera", self._move_camera)
         planner = "MoveIt" if self._moveit else "the embedded planner"
-        self.get_logger().info(f"planning with {planner}; sending by {self._settings.send_by}")
+        self.get_logger().info(
+            f"planning with {planner}; sending by {self._mover.settings.send_by}"
+        )
 
     def check(self) -> None:
         self._arm.require_stable()
         with self._lock:
             self._base_pose(None)
-        self._controller.require(self._graph.timeout)
+        self._mover.require_controller()
 
     def _start_moveit(self, robot: Description, overrides: Path | None) -> "MoveItPlanner | None":
         choice, is_installed = self._settings.motion_planner, find_spec("moveit") is not None
@@ -97,12 +90,12 @@ class ArmNode(NbvNode):
             response.base_pose = pose_msg(here)
             if not request.poses:
                 return
-            site = site_from(request.site, self._settings.support_radius)
+            site = site_from(request.site, self._settings.support_radius, here)
             poses = poses_from(request.poses)
             stops = poses_from(request.stops) if request.stops else [self._steadied(here)]
             allowed = None
             if self._moveit and not request.stops:  # its scene is of where the base is now
-                allowed = partial(self._moveit.are_free, site, here)
+                allowed = self._moveit.are_free
             survey = self._arm.survey(site, poses, np.array(stops), self._state.q(), allowed)
         response.lost = survey.lost.tolist()
         response.reachable = np.isfinite(survey.from_here_s).tolist()
@@ -110,25 +103,24 @@ class ArmNode(NbvNode):
         response.from_stow_s, response.to_stow_s = doubles(survey.from_stow_s), survey.to_stow_s
 
     def _move_camera(self, job: Job) -> None:
-        self._controller.require(self._graph.timeout, job.cancel)
+        self._mover.require_controller(job.cancel)
         job.publish_feedback(MoveCamera.Feedback(phase="planning"))
-        tolerance = STOWED_RAD if job.goal.stow else self._settings.arrival_tolerance
+        tolerance = STOWED_RAD if job.goal.stow else self._mover.settings.arrival_tolerance
         try:
             with self._lock:
                 trajectory = self._plan(job, tolerance)
-            if trajectory is not None:
-                job.publish_feedback(MoveCamera.Feedback(phase="moving"))
-                self._execute(trajectory, tolerance, job.cancel)
         except MoveError as error:
-            if job.goal.stow or self._failures >= FAILURES_IN_A_ROW:
-                self._failures = 0
-                what = "cannot be stowed" if job.goal.stow else "keeps failing to arrive"
-                raise RobotError(Fault.ARM_STUCK, f"the arm {what}: {error}") from error
+            self._state.require_one_publisher()  # or the start may have been a false one
+            if job.goal.stow:
+                raise RobotError(Fault.ARM_STUCK, f"the arm cannot be stowed: {error}") from error
             raise
+        if trajectory is not None:
+            job.publish_feedback(MoveCamera.Feedback(phase="moving"))
+            self._mover.run(trajectory, tolerance, job.cancel)
 
     def _plan(self, job: Job, tolerance: float) -> Trajectory | None:
         here = self._base_pose(job.cancel)
-        site = site_from(job.goal.site, self._settings.support_radius)
+        site = site_from(job.goal.site, self._settings.support_radius, here)
         start, goal = self._state.q(), self._arm.kinematics.stow
         if job.goal.look_at:
             point = job.goal.look_at[0]
@@ -138,34 +130,6 @@ class ArmNode(NbvNode):
         if np.abs(goal - start).max() <= tolerance:
             return None
         return (self._moveit or self._arm).plan(site, here, start, goal)
-
-    def _execute(self, trajectory: Trajectory, tolerance: float, cancel: Event) -> None:
-        self.pause(cancel)  # a cancel that came during planning must not start a move
-        self._controller.send(trajectory)
-        try:
-            self._await_arrival(trajectory, tolerance, cancel)
-        except Exception as error:
-            self._controller.hold(self._state.q())
-            self._failures += isinstance(error, MoveError)
-            raise
-        self._failures = 0
-
-    def _await_arrival(self, trajectory: Trajectory, tolerance: float, cancel: Event) -> None:
-        """Believe the joint states, not the controller; time is that of their stamps."""
-        sent, end = time.monotonic(), math.inf
-        while True:
-            self.pause(cancel)
-            sample = self._state.joints.require(self._graph.timeout, cancel)
-            if end == math.inf and sample.heard > sent + _BACKLOG_S:
-                end = sample.stamp + trajectory.duration - _BACKLOG_S
-            miss = np.abs(self._state.positions(sample.message) - trajectory.positions[-1])
-            if sample.stamp >= end and miss.max() <= tolerance:
-                return
-            if failure := self._controller.failure():
-                raise MoveError(failure)
-            if sample.stamp > end + self._settings.arrival_time:
-                joint = self._arm.kinematics.joints[miss.argmax()]
-                raise MoveError(f"{joint} stopped {miss.max():.3f} rad short of its goal")
 
 
 def main() -> None:

@@ -16,12 +16,14 @@ from nbv_planner.errors import InputError
 from nbv_planner.geometry import invert_pose, transform_points
 from nbv_planner.ros.convert import point_msg
 from nbv_planner.ros.heartbeat import Peers
-from nbv_planner.ros.node import Job, NbvNode, run
+from nbv_planner.ros.node import Job, run
 from nbv_robot.description import Description
 from nbv_robot.driving import BasePose, Circle, DriveLimits, Driver, Velocity
 from nbv_robot.faults import Fault, RobotError
 from nbv_robot.kinematics import Kinematics
 from nbv_robot.laser import LaserSettings, find_support, gap_ahead, laser_points, support_about
+from nbv_robot.laser_watch import LaserWatch
+from nbv_robot.ros.node import RobotNode
 from nbv_robot.ros.poses import make_poses
 from nbv_robot.ros.state import GraphSettings, RobotState
 from nbv_robot.ros.streams import Stream
@@ -42,7 +44,7 @@ class BaseSettings(Settings):
     blocked_timeout: float = Field(default=10.0, gt=0)  # how long to wait for the way to clear
 
 
-class BaseNode(NbvNode):
+class BaseNode(RobotNode):
     def __init__(self, **options: Any) -> None:
         super().__init__("nbv_base", **options)
         self._settings, self._graph = self.settings(BaseSettings), self.settings(GraphSettings)
@@ -62,6 +64,7 @@ class BaseNode(NbvNode):
         self._twist_type = TwistStamped if self._settings.stamped_cmd_vel else Twist
         self._cmd_vel = self.create_publisher(self._twist_type, self._settings.cmd_vel_topic, 1)
         self._peers = Peers(self, quick=True)
+        self._watch = LaserWatch(self._laser)
         self._T_base_laser: FloatArray = np.eye(4)
         self.serve_action(FindObject, "find_object", self._find_object)
         self.serve_action(DriveToStop, "drive_to_stop", self._drive_to_stop)
@@ -74,7 +77,9 @@ class BaseNode(NbvNode):
             raise InputError(f"odometry is in {frame!r}: set world_frame to that")
         laser_link = self._scans.require(timeout, cancel).message.header.frame_id
         self._scans.require_clock(self._graph.max_clock_offset)
-        self._T_base_laser = self._poses.in_base(laser_link, cancel)
+        self._T_base_laser = self._poses.between(self._base_link, laser_link, cancel)
+        if not self.wait_for(lambda: not self._blindness(), timeout, cancel):
+            raise self._blindness() or self._scans.silence(timeout)
         if not self.wait_for(self._cmd_vel.get_subscription_count, timeout, cancel):
             topic = self._cmd_vel.topic_name
             others = self.get_subscriptions_info_by_topic(topic)
@@ -98,6 +103,7 @@ class BaseNode(NbvNode):
             support = find_support(points, self._laser)
         center = transform_points(T_odom_base, np.array([support.x, support.y, 0]))
         job.result.center, job.result.support_radius = point_msg(center), support.radius
+        self._blindness(Circle(center[0], center[1], 0))  # from now on, the support must be seen
 
     def _drive_to_stop(self, job: Job) -> None:
         circle = Circle(job.goal.center.x, job.goal.center.y, job.goal.radius)
@@ -105,8 +111,9 @@ class BaseNode(NbvNode):
         if not (np.isfinite(numbers).all() and circle.radius > self._laser.body_radius):
             raise InputError(f"cannot drive round {circle} to the azimuth {job.goal.azimuth}")
         self.check(job)
+        self._watch.start_drive()
         try:
-            self._follow(Driver(circle, job.goal.azimuth, self._limits, self._pose()), job)
+            self._follow(Driver(circle, job.goal.azimuth, self._limits, self._pose()), circle, job)
         finally:
             self._command(Velocity())
         # The arm aims from where the base has come to rest.
@@ -114,10 +121,14 @@ class BaseNode(NbvNode):
             raise RobotError(Fault.NOT_STILL, "the base was told to stop, but odometry still moves")
 
     def _has_stopped(self) -> bool:
-        latest = self._state.odometry.samples()[-1].stamp
+        latest = self._odometry_time()
         return self._state.was_still(latest - AT_REST_S, latest)
 
-    def _follow(self, driver: Driver, job: Job) -> None:
+    def _odometry_time(self) -> float:
+        """Of its last message, on the node's clock."""
+        return self._state.odometry.samples()[-1].stamp + self._state.odometry.offset()
+
+    def _follow(self, driver: Driver, circle: Circle, job: Job) -> None:
         """One command for each odometry message, so that none is sent blind."""
         peers: set[str] = set()
         stamp = progress_stamp = self._state.odometry.samples()[-1].stamp
@@ -127,13 +138,17 @@ class BaseNode(NbvNode):
             peers.update(self._peers.present())  # one that was busy at the start counts too
             self.pause(job.cancel)
             pose, latest = self._pose(), self._state.odometry.samples()[-1].stamp
-            hindrance = self._lost_input(peers, latest)
+            hindrance = self._lost_input(peers)
             if hindrance is None:
                 if latest == stamp:
                     continue
+                self._watch.require_motion(*self._sight())
+                if self._watch.wants_a_look_aside():
+                    driver.look_aside(pose)
                 if (velocity := driver.command(pose, min(latest - stamp, 0.1))) is None:
                     return
-                hindrance = self._obstacle() if velocity.forward > 0 else None
+                if velocity.forward > 0:  # a round base can always turn on the spot
+                    hindrance = self._blindness(circle) or self._obstacle()
             if (stamp := latest) > deadline:
                 raise RobotError(Fault.BLOCKED, "the base never arrived: is its odometry sound?")
             if hindrance is not None:
@@ -153,14 +168,25 @@ class BaseNode(NbvNode):
                 raise RobotError(Fault.BLOCKED, "the base does not move: it is stuck or docked")
             self._command(velocity or Velocity())
 
-    def _lost_input(self, peers: set[str], odometry_stamp: float) -> RobotError | None:
+    def _lost_input(self, peers: set[str]) -> RobotError | None:
         if not self._state.odometry.fresh(LOST_AFTER_S):
             return self._state.odometry.silence(self._graph.timeout)
-        if odometry_stamp - self._scans.samples()[-1].stamp > OLDEST_SCAN_S:
-            return self._scans.silence(self._graph.timeout)
+        scan = self._scans.samples()[-1]
+        if self._odometry_time() - scan.taken > OLDEST_SCAN_S:
+            is_late = scan.lag > OLDEST_SCAN_S / 2 and self._scans.fresh()
+            timeout = self._graph.timeout
+            return self._scans.off_the_clock(scan.lag) if is_late else self._scans.silence(timeout)
         if name := self._peers.lost(peers, LOST_AFTER_S):
             return RobotError(Fault.NODE_LOST, f"{name} stopped in mid-drive: start it again")
         return None
+
+    def _sight(self) -> tuple[FloatArray, BasePose]:
+        """The last scan's returns, and where odometry had the base then."""
+        scan = self._scans.samples()[-1]
+        return self._points(scan.message), BasePose.of(self._state.T_odom_base(scan.taken))
+
+    def _blindness(self, circle: Circle | None = None) -> RobotError | None:
+        return self._watch.blindness(*self._sight(), circle)
 
     def _obstacle(self) -> RobotError | None:
         gap = gap_ahead(self._points(self._scans.samples()[-1].message), self._laser)

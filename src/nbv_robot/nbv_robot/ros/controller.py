@@ -3,18 +3,14 @@
 from threading import Event
 from typing import Any
 
-import numpy as np
 from rclpy.action import ActionClient
 from trajectory_msgs.msg import JointTrajectory
 
-from nbv_planner.common.arrays import FloatArray
 from nbv_planner.errors import InputError
 from nbv_planner.ros.node import NbvNode
 from nbv_robot.faults import Fault, RobotError
 from nbv_robot.ros.convert import trajectory_msg
 from nbv_robot.trajectory import Trajectory
-
-_BRAKING_S = 0.2
 
 
 class TopicController:
@@ -38,10 +34,9 @@ class TopicController:
         """Why the controller gave up the last trajectory, if it has."""
         return None
 
-    def hold(self, q: FloatArray) -> None:
-        """Stop at `q`. The controller ignores an empty trajectory, so this one has a point."""
-        point = Trajectory(np.array([_BRAKING_S]), q[None], np.zeros((1, len(q))))
-        self._publisher.publish(trajectory_msg(point, self._joints))
+    def hold(self, stop: Trajectory) -> None:
+        """The controller ignores an empty trajectory, so a stop is one with a single point."""
+        self._publisher.publish(trajectory_msg(stop, self._joints))
 
     def _is_ready(self) -> bool:
         return bool(self._publisher.get_subscription_count())
@@ -69,16 +64,19 @@ class ActionController(TopicController):
         if not self._sent.done():
             return None
         if not self._sent.result().accepted:
-            return "the controller rejected the trajectory"
+            raise RobotError(
+                Fault.NO_ARM,
+                f"{self._name} rejected the trajectory: is it active, and its program running?",
+            )
         self._ended = self._ended or self._sent.result().get_result_async()
         if self._ended.done() and (result := self._ended.result().result).error_code:
             return f"the controller gave up: {result.error_string or result.error_code}"
         return None
 
-    def hold(self, q: FloatArray) -> None:
+    def hold(self, stop: Trajectory) -> None:
         # A goal still on its way is cancelled as soon as it is accepted.
         self._sent.add_done_callback(_cancel)
-        super().hold(q)
+        super().hold(stop)
 
     def _is_ready(self) -> bool:
         return bool(self._client.server_is_ready())

@@ -7,10 +7,13 @@ from nbv_msgs import msg
 from rclpy.duration import Duration
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
+from nbv_planner.common.arrays import FloatArray
 from nbv_planner.errors import InputError
 from nbv_planner.ros.convert import doubles, region_from, region_msg, seconds
 from nbv_robot.keep_out import KeepOut
 from nbv_robot.trajectory import Trajectory
+
+_USUAL_SUPPORT_M = 0.15
 
 
 def site_msg(keep_out: KeepOut) -> msg.Site:
@@ -23,10 +26,21 @@ def site_msg(keep_out: KeepOut) -> msg.Site:
     )
 
 
-def site_from(site: msg.Site, default_radius: float) -> KeepOut:
+def floor_under(T_world_base: FloatArray) -> float:
+    """The base's height in the world. A base that rocks on its wheels leaves it at zero."""
+    return round(float(T_world_base[2, 3]), 2)
+
+
+def site_from(site: msg.Site, default_radius: float | None, T_world_base: FloatArray) -> KeepOut:
+    """With no radius from either, an object that is clear of the floor is given a pedestal."""
+    region, floor_z = region_from(site.region), floor_under(T_world_base)
+    if default_radius is None:
+        is_raised = region.center[2] - floor_z > region.diagonal
+        default_radius = _USUAL_SUPPORT_M if is_raised else 0.0
     return KeepOut(
-        region_from(site.region),
+        region,
         site.support_radius if site.support_radius > 0 else default_radius,
+        floor_z,
         grown=tuple(map(region_from, site.grown)),
         occupied=np.unique(np.array(site.occupied, np.int64)),
         empty=np.unique(np.array(site.empty, np.int64)),

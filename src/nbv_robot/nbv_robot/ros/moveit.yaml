@@ -23,5 +23,10 @@ ompl:
   GROUP:  # renamed to the arm's group
     planner_configs: [RRTConnect]
     longest_valid_segment_fraction: 0.001  # the default steps over thin corners
+# MoveIt logs an error unless it has a depth sensor and a controller. It is given neither to use:
+# what was seen comes from the keep-out, and the arm node sends each path itself.
+sensors: [unused]
+unused: {sensor_plugin: "~"}
+octomap_resolution: 0.1
 moveit_controller_manager: moveit_simple_controller_manager/MoveItSimpleControllerManager
 moveit_manage_controllers: false

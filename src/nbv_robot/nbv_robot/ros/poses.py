@@ -3,25 +3,22 @@
 from threading import Event
 from typing import Protocol
 
-import numpy as np
-from rclpy.time import Time
-
 from nbv_planner.common.arrays import FloatArray
-from nbv_planner.errors import InputError
+from nbv_planner.geometry import invert_pose
 from nbv_planner.ros.node import NbvNode
-from nbv_robot.faults import Fault, RobotError
 from nbv_robot.kinematics import Kinematics
 from nbv_robot.ros.state import GraphSettings, RobotState
+from nbv_robot.ros.transforms import Transforms
 
 
 class Poses(Protocol):
     def in_world(
-        self, link: str, stamp: float | None = None, cancel: Event | None = None
+        self, link: str, moment: float | None = None, cancel: Event | None = None
     ) -> FloatArray:
-        """T_world_link at `stamp`; by default, the latest."""
+        """T_world_link at a moment on the node's clock; by default, the latest."""
 
-    def in_base(self, link: str, cancel: Event | None = None) -> FloatArray:
-        """T_base_link, of a link that the arm does not move."""
+    def between(self, parent: str, link: str, cancel: Event | None = None) -> FloatArray:
+        """T_parent_link, of two links that are fixed to each other."""
 
 
 class UrdfPoses:
@@ -29,56 +26,40 @@ class UrdfPoses:
         self._kinematics, self._state = kinematics, state
 
     def in_world(
-        self, link: str, stamp: float | None = None, cancel: Event | None = None
+        self, link: str, moment: float | None = None, cancel: Event | None = None
     ) -> FloatArray:
-        T_base_link = self._kinematics.link_pose(self._state.q(stamp), link)
-        return self._state.T_odom_base(stamp) @ T_base_link
+        T_base_link = self._kinematics.link_pose(self._state.q(moment), link)
+        return self._state.T_odom_base(moment) @ T_base_link
 
-    def in_base(self, link: str, cancel: Event | None = None) -> FloatArray:
-        return self._kinematics.link_pose(self._kinematics.stow, link)
+    def between(self, parent: str, link: str, cancel: Event | None = None) -> FloatArray:
+        stow, pose_of = self._kinematics.stow, self._kinematics.link_pose
+        return invert_pose(pose_of(stow, parent)) @ pose_of(stow, link)
 
 
 class TfPoses:
-    def __init__(self, node: NbvNode, graph: GraphSettings, base_link: str) -> None:
-        try:
-            import tf2_ros
-            import tf_transformations
-        except ImportError as error:
-            raise InputError(f"{error}: install it, or set pose_source to urdf") from error
-        self._node, self._graph, self._base_link = node, graph, base_link
-        self._quaternion_matrix = tf_transformations.quaternion_matrix
-        self._buffer = tf2_ros.Buffer()
-        self._listener = tf2_ros.TransformListener(self._buffer, node)
+    def __init__(
+        self, node: NbvNode, graph: GraphSettings, base_link: str, state: RobotState
+    ) -> None:
+        self._world_frame, self._base_link, self._state = graph.world_frame, base_link, state
+        self._transforms = Transforms(node, graph.timeout)
 
     def in_world(
-        self, link: str, stamp: float | None = None, cancel: Event | None = None
+        self, link: str, moment: float | None = None, cancel: Event | None = None
     ) -> FloatArray:
-        return self._look_up(self._graph.world_frame, link, stamp, cancel)
+        """In two steps, since the base and the arm may each stamp with a clock of its own."""
+        base, arm = (
+            None if moment is None else moment - behind for behind in self._state.offsets()
+        )
+        T_world_base = self._transforms.require(self._world_frame, self._base_link, base, cancel)
+        return T_world_base @ self._transforms.require(self._base_link, link, arm, cancel)
 
-    def in_base(self, link: str, cancel: Event | None = None) -> FloatArray:
-        return self._look_up(self._base_link, link, None, cancel)
-
-    def _look_up(
-        self, target: str, source: str, stamp: float | None, cancel: Event | None
-    ) -> FloatArray:
-        query = (target, source, Time(seconds=stamp or 0))
-
-        def is_known() -> bool:  # tf2's own timeout runs on the node's clock, which may be paused
-            return bool(self._buffer.can_transform(*query))
-
-        if not self._node.wait_for(is_known, self._graph.timeout, cancel):
-            _, cause = self._buffer.can_transform(*query, return_debug_tuple=True)
-            raise RobotError(Fault.NO_POSE, f"TF cannot place {source} in {target}: {cause}")
-        transform = self._buffer.lookup_transform(*query).transform
-        turn, shift = transform.rotation, transform.translation
-        pose = np.array(self._quaternion_matrix([turn.x, turn.y, turn.z, turn.w]))
-        pose[:3, 3] = shift.x, shift.y, shift.z
-        return pose
+    def between(self, parent: str, link: str, cancel: Event | None = None) -> FloatArray:
+        return self._transforms.require(parent, link, None, cancel)
 
 
 def make_poses(
     node: NbvNode, graph: GraphSettings, kinematics: Kinematics, state: RobotState
 ) -> Poses:
     if graph.pose_source == "tf":
-        return TfPoses(node, graph, kinematics.base_link)
+        return TfPoses(node, graph, kinematics.base_link, state)
     return UrdfPoses(kinematics, state)

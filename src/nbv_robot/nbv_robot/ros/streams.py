@@ -1,6 +1,7 @@
 """The recent messages of a sensor's topic, and whether they can be trusted."""
 
 import time
+from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable
 from threading import Event
@@ -20,10 +21,21 @@ class Sample(NamedTuple):
     message: Any
     heard: float  # on the wall clock
     lag: float  # of the stamp behind the node's clock, on arrival
+    number: int  # in its publisher's count; zero if the middleware has none
+
+    @property
+    def arrival(self) -> float:
+        """On the node's clock."""
+        return self.stamp + self.lag
+
+    @property
+    def taken(self) -> float:
+        """On the node's clock. A stamp later than the arrival is from a clock that runs ahead."""
+        return min(self.stamp, self.arrival)
 
 
 class Stream:
-    """`fault` is what its silence means; `keep` says which messages count."""
+    """Keeps `length` messages. `fault` is what its silence means; `keep` says which count."""
 
     def __init__(
         self,
@@ -53,6 +65,15 @@ class Stream:
     def samples(self) -> list[Sample]:
         return list(self._samples.copy())
 
+    def recent(self, within_s: float) -> list[Sample]:
+        samples = self.samples()
+        since = time.monotonic() - within_s
+        return samples[bisect_left(samples, since, key=lambda sample: sample.heard) :]
+
+    def offset(self) -> float:
+        """How far the publisher's clock is behind the node's, if its messages travel quickly."""
+        return min((sample.lag for sample in self.samples()[-20:]), default=0.0)
+
     def fresh(self, within_s: float = SILENCE_S) -> Sample | None:
         """The last sample, unless the topic has been silent since."""
         last = self._samples[-1] if self._samples else None
@@ -80,7 +101,10 @@ class Stream:
             return
         if self._node.now_s() == 0:
             raise RobotError(Fault.CLOCK_OFFSET, "use_sim_time is set, but /clock is silent")
-        raise RobotError(
+        raise self.off_the_clock(lag)
+
+    def off_the_clock(self, lag: float) -> RobotError:
+        return RobotError(
             Fault.CLOCK_OFFSET,
             f"{self.topic} is stamped {abs(lag):.1f} s {'behind' if lag > 0 else 'ahead of'} "
             "this node's clock: synchronise the computers' clocks, and check use_sim_time",
@@ -90,9 +114,8 @@ class Stream:
         qos = QoSProfile(depth=2, reliability=reliability)
         self._subscription = self._node.create_subscription(self._kind, self.topic, self._add, qos)
 
-    def _add(self, message: Any) -> None:
+    def _add(self, message: Any, info: dict[str, Any]) -> None:
         if self._keep(message):
-            stamp = seconds(message.header.stamp)
-            self._samples.append(
-                Sample(stamp, message, time.monotonic(), self._node.now_s() - stamp)
-            )
+            stamp, number = seconds(message.header.stamp), info.get("publication_sequence_number")
+            lag = self._node.now_s() - stamp
+            self._samples.append(Sample(stamp, message, time.monotonic(), lag, number or 0))

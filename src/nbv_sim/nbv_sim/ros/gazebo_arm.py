@@ -1,5 +1,6 @@
-"""The simulated arm behind a joint trajectory controller's topic and action."""
+"""Simulated joints behind a joint trajectory controller's topic and action."""
 
+from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import Any
 
@@ -18,30 +19,47 @@ from nbv_sim.ros.gazebo_server import Gazebo
 from nbv_sim.ros.gazebo_world import STEP_S
 
 
-class SimulatedArm:
-    def __init__(self, node: NbvNode, gazebo: Gazebo, stow: dict[str, float]) -> None:
-        self._node, self._joints = node, list(stow)
-        self.q: FloatArray = np.array(list(stow.values()))
-        self.velocity: FloatArray = np.zeros(len(stow))
-        self._time = 0.0
+class SimulatedJoints:
+    """Gazebo hears their trajectories on `topic`, and ROS offers them as each of `controllers`.
+
+    `fixed` are further joints to report, at zero.
+    """
+
+    def __init__(
+        self,
+        node: NbvNode,
+        gazebo: Gazebo,
+        start: dict[str, float],
+        topic: str,
+        controllers: Sequence[str],
+        fixed: Sequence[str] = (),
+    ) -> None:
+        self._node, self._joints, self._fixed = node, list(start), list(fixed)
+        self.q: FloatArray = np.array(list(start.values()))
+        self._zero = self.q  # where Gazebo counts from
+        self.velocity: FloatArray = np.zeros(len(start))
+        self.max_turn = self._time = 0.0
         self._trajectories_run = 0
         self._trajectory_type = gazebo.message_type("joint_trajectory.JointTrajectory")
-        self._to_gazebo = gazebo.advertise("/trajectory", "joint_trajectory.JointTrajectory")
+        self._to_gazebo = gazebo.advertise(topic, "joint_trajectory.JointTrajectory")
         self._states = node.create_publisher(JointState, "joint_states", 5)
-        node.create_subscription(JointTrajectory, "arm_controller/joint_trajectory", self._run, 2)
-        if find_spec("control_msgs"):
-            from control_msgs.action import FollowJointTrajectory
+        for name in controllers:
+            node.create_subscription(JointTrajectory, f"{name}/joint_trajectory", self._run, 2)
+            if find_spec("control_msgs"):
+                from control_msgs.action import FollowJointTrajectory
 
-            name = "arm_controller/follow_joint_trajectory"
-            node.serve_action(FollowJointTrajectory, name, self._follow, _report)
+                action = f"{name}/follow_joint_trajectory"
+                node.serve_action(FollowJointTrajectory, action, self._follow, _report)
 
     def publish_state(self, model: Any, header: Header) -> None:
         axes = {joint.name: joint.axis1 for joint in model.joint}
-        self.q = np.array([axes[name].position for name in self._joints])
+        self.q = self._zero + np.array([axes[name].position for name in self._joints])
         self.velocity = np.array([axes[name].velocity for name in self._joints])
         self._time = seconds(header.stamp)
-        state = JointState(header=header, name=self._joints)
-        state.position, state.velocity = doubles(self.q), doubles(self.velocity)
+        state = JointState(header=header, name=self._joints + self._fixed)
+        zeros = np.zeros(len(self._fixed))
+        state.position = doubles(np.r_[self.q, zeros])
+        state.velocity = doubles(np.r_[self.velocity, zeros])
         self._states.publish(state)
 
     def _run(self, message: JointTrajectory) -> None:
@@ -70,9 +88,12 @@ class SimulatedArm:
                 np.vstack([self.velocity, trajectory.velocities]),
             )
         dense = trajectory.sampled(2 * STEP_S)
+        self.max_turn = max(self.max_turn, float(np.ptp(dense.positions, axis=0).max()))
         message = self._trajectory_type(joint_names=self._joints)
         for time, q, velocity in zip(dense.times, dense.positions, dense.velocities, strict=True):
-            point = message.points.add(positions=q.tolist(), velocities=velocity.tolist())
+            point = message.points.add(
+                positions=(q - self._zero).tolist(), velocities=velocity.tolist()
+            )
             point.time_from_start.sec, point.time_from_start.nsec = divmod(int(time * 1e9), 10**9)
         self._trajectories_run += 1
         self._to_gazebo.publish(message)

@@ -15,6 +15,7 @@ from nbv_planner.ros.convert import pose_msg, seconds
 from nbv_planner.ros.node import NbvNode
 from nbv_sim.noise import PoseDrift
 from nbv_sim.ros.gazebo_server import Gazebo, header_of
+from nbv_sim.ros.isolation import PRIVATE_COMMANDS
 
 COMMAND_LIFE_S = 0.4  # a Create 3 allows 0.5 s; Gazebo's DiffDrive would never stop
 
@@ -35,7 +36,8 @@ class SimulatedBase:
             from tf2_ros import TransformBroadcaster
 
             self._tf = TransformBroadcaster(node)
-        node.create_subscription(TwistStamped, "cmd_vel", self._on_command, 1)
+        for topic in ("cmd_vel", PRIVATE_COMMANDS["cmd_vel_topic"]):
+            node.create_subscription(TwistStamped, topic, self._on_command, 1)
         gazebo.subscribe("/scan", "laserscan.LaserScan", self._on_scan)
 
     @property

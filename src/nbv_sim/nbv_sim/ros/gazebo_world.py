@@ -1,7 +1,6 @@
 """A scene as a Gazebo world, in a folder."""
 
 import math
-import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -12,10 +11,12 @@ from scipy.cluster.vq import kmeans, vq
 from scipy.spatial.transform import Rotation
 
 from nbv_planner.common.arrays import FloatArray
+from nbv_planner.geometry import invert_pose
 from nbv_robot.kinematics import R_BODY_OPTICAL, Kinematics
-from nbv_sim.camera import DepthCamera
 from nbv_sim.mesh import Mesh
 from nbv_sim.robot_rig_scene import FLOOR_SIDE_M, Scene
+from nbv_sim.ros.gazebo_robot import robot_model
+from nbv_sim.turntable_rig import fixed_camera_pose
 
 STEP_S = 0.004
 _TEMPLATE = Path(__file__).with_name("world.sdf.j2")
@@ -23,59 +24,56 @@ _PALETTE_SIZE = 8
 
 
 def write_world(
-    folder: Path, scene: Scene, T_nominal_camera: FloatArray, speed: float, color: bool, gui: bool
+    folder: Path,
+    scene: Scene,
+    kinematics: Kinematics | None,
+    T_nominal_camera: FloatArray,
+    **settings: object,
 ) -> Path:
-    """`T_nominal_camera` is where the camera really is, in the optical frame of the URDF."""
-    camera, (x, y, _) = DepthCamera(), scene.keep_out.region.center
-    turn = R_BODY_OPTICAL @ T_nominal_camera[:3, :3] @ R_BODY_OPTICAL.T
-    shift = R_BODY_OPTICAL @ T_nominal_camera[:3, 3]
-    height = scene.mesh.bounds[0, 2]
+    """`T_nominal_camera` is where the camera really is, in the optical frame of the URDF. With no
+    `kinematics`, the camera is fixed before a turntable."""
+    model, camera, lens = None, scene.camera, fixed_camera_pose(scene)
+    if kinematics:
+        model, stow = robot_model(scene.robot, kinematics, folder), kinematics.stow
+        T_wrist_base = invert_pose(kinematics.link_pose(stow, model.wrist))
+        lens = T_wrist_base @ kinematics.camera_pose(stow) @ T_nominal_camera
+    turn = Rotation.from_matrix(lens[:3, :3] @ R_BODY_OPTICAL.T)  # Gazebo's cameras look along x
     text = Template(_TEMPLATE.read_text(), undefined=StrictUndefined).render(
         step_s=STEP_S,
-        speed=speed,
-        gui=gui,
-        color=color,
         camera=camera,
         field_of_view=2 * math.atan(camera.width / 2 / camera.focal),
-        mounting_error=[*shift, *Rotation.from_matrix(turn).as_euler("xyz")],
+        lens_pose=[*lens[:3, 3], *turn.as_quat()],
         floor_side=FLOOR_SIDE_M,
-        pedestal={"x": x, "y": y, "radius": scene.keep_out.support_radius, "height": height},
+        fixtures=_write_fixtures(folder, scene),
         whole_mesh=_write_stl(folder / "object.stl", scene.mesh.vertices, scene.mesh.faces),
         colored_parts=_write_colored_parts(folder, scene.mesh),
         start=scene.start,
         mobile=scene.robot.mobile,
-        stow=Kinematics(scene.robot).stow_positions,
+        axis=scene.keep_out.region.center[:2],
+        is_ideal=scene.robot.urdf is not None,
+        model=model,
+        joints=kinematics.joints if kinematics else [],
+        **settings,
     )
     world = ElementTree.fromstring(text)
     (robot,) = world.findall("world/model[@name='robot']")
-    _merge_urdf(robot, folder, scene.robot.urdf_xml(rolling=True))
-    ElementTree.ElementTree(world).write(folder / "world.sdf")
-    return folder / "world.sdf"
-
-
-def _merge_urdf(robot: ElementTree.Element, folder: Path, urdf: str) -> None:
-    (folder / "robot.urdf").write_text(urdf)
-    converted = subprocess.run(
-        ["gz", "sdf", "--print", folder / "robot.urdf"], capture_output=True, text=True, check=True
-    )
-    for part in ElementTree.fromstring(converted.stdout).findall("model/*"):
+    for part in model.parts if model else ():
         for sensors in robot.findall(f"{part.tag}[@name='{part.get('name')}']"):
             part.extend(sensors)
             robot.remove(sensors)
         robot.append(part)
-        for collision in part.findall("collision"):
-            name = collision.attrib["name"]
-            if "caster" in name:
-                collision.append(ElementTree.fromstring(_FRICTIONLESS))
-            elif "wheel" not in name:
-                part.append(ElementTree.fromstring(_CONTACT_SENSOR.format(name=name)))
+    ElementTree.ElementTree(world).write(folder / "world.sdf")
+    return folder / "world.sdf"
 
 
-_FRICTIONLESS = "<surface><friction><ode><mu>0</mu><mu2>0</mu2></ode></friction></surface>"
-_CONTACT_SENSOR = (
-    '<sensor name="{name}_touch" type="contact">'
-    "<contact><collision>{name}</collision><topic>/contacts</topic></contact></sensor>"
-)
+def _write_fixtures(folder: Path, scene: Scene) -> list[tuple[str, str, FloatArray]]:
+    fixtures = []
+    for index, mesh in enumerate(scene.fixtures()):
+        name = "pedestal" if index == 0 and scene.keep_out.support_radius else f"box_{index}"
+        color = np.full(3, 0.7) if mesh.colors is None else mesh.colors[0] / 255
+        uri = _write_stl(folder / f"{name}.stl", mesh.vertices, _both_sides(mesh.faces))
+        fixtures.append((name, uri, color))
+    return fixtures
 
 
 def _write_colored_parts(folder: Path, mesh: Mesh) -> list[tuple[str, FloatArray]]:
@@ -88,11 +86,14 @@ def _write_colored_parts(folder: Path, mesh: Mesh) -> list[tuple[str, FloatArray
         nearest, _ = vq(colors, palette)
     parts = []
     for index in np.unique(nearest):
-        faces = mesh.faces[nearest == index]
-        both_sides = np.vstack([faces, faces[:, ::-1]])
+        both_sides = _both_sides(mesh.faces[nearest == index])
         uri = _write_stl(folder / f"part_{index}.stl", mesh.vertices, both_sides)
         parts.append((uri, palette[index]))
     return parts
+
+
+def _both_sides(faces: np.ndarray) -> np.ndarray:
+    return np.vstack([faces, faces[:, ::-1]])
 
 
 def _write_stl(path: Path, vertices: FloatArray, faces: np.ndarray) -> str:

@@ -15,7 +15,10 @@ MODULES = {
     "arm": "nbv_robot.ros.arm_node",
     "base": "nbv_robot.ros.base_node",
     "camera": "nbv_robot.ros.camera_node",
+    "fixed_camera": "nbv_robot.ros.fixed_camera_node",
+    "table": "nbv_robot.ros.table_node",
     "scan": "nbv_tools.ros.scan_node",
+    "advice": "nbv_tools.ros.advice_node",
     "start_scan": "nbv_tools.ros.start_scan",
 }
 # The side of each seam that needs nothing but rclpy.

@@ -10,6 +10,7 @@ from std_msgs.msg import Header
 
 from nbv_planner.common.arrays import BoolArray, FloatArray
 from nbv_planner.decision import Decision
+from nbv_planner.errors import MoveError
 from nbv_planner.frames import Frame
 from nbv_planner.region import Region
 from nbv_planner.ros import convert
@@ -23,26 +24,26 @@ from nbv_robot.ros.convert import site_msg
 
 
 class Clients:
-    """Made once for the node; each scan uses them with its own cancel token."""
+    """Of the nodes with these `names`. Made once; each scan uses them with its own cancel token."""
 
-    def __init__(self, node: NbvNode, timeout_s: float, mobile: bool) -> None:
+    def __init__(self, node: NbvNode, timeout_s: float, names: list[str]) -> None:
         self.timeout_s = timeout_s
         self.reset = Caller(node, srv.ResetPlanner, "nbv_planner/reset")
         self.add_frame = Caller(node, srv.AddFrame, "nbv_planner/add_frame")
         self.next_best_view = Caller(node, srv.NextBestView, "next_best_view")
+        self.set_goal = Caller(node, srv.SetGoal, "nbv_planner/set_goal")
         self.reachable_views = Caller(node, srv.ReachableViews, "reachable_views")
         self.capture = Caller(node, srv.Capture, "capture")
-        peers = Peers(node)
+        self.peers = peers = Peers(node)
         self.move_camera = Commander(node, action.MoveCamera, "move_camera", peers, "nbv_arm")
         self.find_object = Commander(node, action.FindObject, "find_object", peers, "nbv_base")
         self.drive_to_stop = Commander(node, action.DriveToStop, "drive_to_stop", peers, "nbv_base")
+        self.turn_table = Commander(node, action.TurnTable, "turn_table", peers, "nbv_table")
         # Made last, so a node that answers its check has discovered every client above.
-        names = ["nbv_planner", "nbv_arm", "nbv_camera", *(["nbv_base"] if mobile else [])]
         self.checks = {
             name: Caller(node, srv.Check, f"{name}/check", repeat=True) for name in names
         }
-        # The planner also hears each capture on its topic; the same id has it added only once.
-        self.capture_id = ""
+        self.capture_id = ""  # of the last capture, until the planner has it
 
 
 class RemoteRobot:
@@ -53,7 +54,8 @@ class RemoteRobot:
     ) -> None:
         self._clients, self._announce = clients, announce
         self._wait = (clients.timeout_s, cancel)
-        self._is_stowed = False
+        self._is_stowed = self._is_at_view = False
+        self.publishes_frames = True  # false where the rig changes them before the planner has them
 
     def find_support(self, center: tuple[float, ...] | None) -> Circle:
         """Ahead of the robot, or about a known centre."""
@@ -63,7 +65,10 @@ class RemoteRobot:
         return Circle(found.center.x, found.center.y, found.support_radius)
 
     def base_pose(self) -> BasePose:
-        return BasePose.of(convert.pose_from(self._clients.reachable_views(*self._wait).base_pose))
+        return BasePose.of(self.T_world_base())
+
+    def T_world_base(self) -> FloatArray:
+        return convert.pose_from(self._clients.reachable_views(*self._wait).base_pose)
 
     def survey(self, keep_out: KeepOut, poses: FloatArray, stops: FloatArray | None) -> Survey:
         self._announce("planning", False)
@@ -84,8 +89,18 @@ class RemoteRobot:
             *self._wait, center=center, radius=circle.radius, azimuth=azimuth
         )
 
+    def turn_table(self, angle: float) -> None:
+        self._announce("turning", True)
+        self._clients.turn_table(*self._wait, angle=float(angle))
+
     def aim(self, keep_out: KeepOut, pose: FloatArray) -> None:
-        self._move_camera("aiming", keep_out, camera_pose=convert.pose_msg(pose))
+        self._clients.set_goal(*self._wait, pose=[convert.pose_msg(pose)])
+        try:
+            self._move_camera("aiming", keep_out, camera_pose=convert.pose_msg(pose))
+        except MoveError:
+            self._clients.set_goal(*self._wait)
+            raise
+        self._is_at_view = self.publishes_frames
 
     def look(self, keep_out: KeepOut, point: FloatArray) -> None:
         self._move_camera("looking", keep_out, look_at=[convert.point_msg(point.tolist())])
@@ -102,27 +117,53 @@ class RemoteRobot:
             self._is_stowed = True
 
     def capture(self) -> Frame:
+        """A frame that is taken only to look round is kept from the planner."""
         self._announce("capturing", False)
-        posed = self._clients.capture(*self._wait).frame
-        self._clients.capture_id = posed.id
+        posed = self._clients.capture(*self._wait, unpublished=not self._is_at_view).frame
+        self._clients.capture_id, self._is_at_view = posed.id if self._is_at_view else "", False
         return convert.frame_from(posed)
+
+
+class RemoteTable:
+    """`turn_by` has a motor turn it, or asks a person to."""
+
+    def __init__(self, camera: RemoteRobot, turn_by: Callable[[float], None]) -> None:
+        self._camera, self._turn_by, self._angle = camera, turn_by, 0.0
+
+    def turn_to(self, angle: float) -> None:
+        self._turn_by(angle - self._angle)
+        self._angle = angle
+
+    def capture(self) -> Frame:
+        return self._camera.capture()
 
 
 class RemotePlanner:
     """Starts by emptying the planner node's belief."""
 
-    def __init__(self, clients: Clients, cancel: Event, region: Region) -> None:
+    def __init__(
+        self, clients: Clients, cancel: Event, region: Region, poses: FloatArray | None = None
+    ) -> None:
         self._clients, self._wait = clients, (clients.timeout_s, cancel)
         clients.capture_id = ""
-        fresh = clients.reset(*self._wait, region=convert.region_msg(region))
+        fresh = clients.reset(
+            *self._wait,
+            region=convert.region_msg(region),
+            poses=[] if poses is None else convert.pose_msgs(poses),
+        )
         self.views = convert.views_from(fresh.views)
         self.method: str = fresh.method
         self.seed: int = fresh.seed
         self._missing: FloatArray = np.empty((0, 4))
 
     def add(self, frame: Frame) -> None:
-        posed = convert.frame_msg(frame, Header(), self._clients.capture_id)
-        self.views = convert.views_from(self._clients.add_frame(*self._wait, frame=posed).views)
+        """The planner hears each capture on its topic, so a frame is sent only if it has not."""
+        frame_id, self._clients.capture_id = self._clients.capture_id, ""
+        reply = self._clients.add_frame(*self._wait, id=frame_id) if frame_id else None
+        if reply is None or reply.unheard:
+            posed = convert.frame_msg(frame, Header(), frame_id)
+            reply = self._clients.add_frame(*self._wait, frame=posed)
+        self.views = convert.views_from(reply.views)
 
     def decide(
         self, reachable: BoolArray | None = None, travel_s: FloatArray | None = None
@@ -131,6 +172,7 @@ class RemotePlanner:
             *self._wait,
             reachable=[] if reachable is None else reachable.tolist(),
             travel_s=convert.doubles(travel_s),
+            keep_goal=True,
         )
         self._missing = np.reshape(reply.missing, (-1, 4))
         return convert.decision_from(reply.decision)

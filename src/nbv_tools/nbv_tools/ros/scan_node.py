@@ -2,60 +2,37 @@
 
 import math
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from threading import Event
 from typing import Any
 
 from nbv_msgs.action import Scan
-from pydantic import Field
 from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
-from nbv_planner.errors import Cancelled, InputError
-from nbv_planner.region import Region
+from nbv_planner.errors import Cancelled, InputError, NbvError
 from nbv_planner.ros import convert
-from nbv_planner.ros.node import Job, NbvNode, run
+from nbv_planner.ros.node import Job, run
 from nbv_planner.ros.status import StatusError, status_of
-from nbv_planner.scan import MAX_FRAMES, Rig, Step
-from nbv_robot.circuit import CIRCLE_RADIUS_M, Circuit, CircuitName
-from nbv_robot.description import Description
-from nbv_robot.driving import DriveLimits
-from nbv_robot.faults import Fault, RobotError
-from nbv_robot.keep_out import KeepOut
-from nbv_robot.rigs import FixedArm
-from nbv_robot.settings import ArmLimits, Settings
-from nbv_tools.job.log import ScanLog
-from nbv_tools.job.scan_job import ScanJob, Setup
-from nbv_tools.job.settings import ScanSettings
-from nbv_tools.ros.remote import Clients, RemotePlanner, RemoteRobot
+from nbv_planner.scan import MAX_FRAMES, Step
+from nbv_robot.ros.node import RobotNode
+from nbv_tools.job.scan_job import ScanJob
+from nbv_tools.ros.cell import Cell
+from nbv_tools.ros.remote import RemoteRobot
+
+_TWIN_WAIT_S = 6.0
+_WITHDRAW_S = 1.0
 
 
-class ScanNodeSettings(Settings):
-    out: Path = Path("scan")
-    object: str = "object"  # its name in the report
-    world_frame: str = "odom"
-    mobile: bool = True
-    circuit: CircuitName = "adaptive"
-    circle_radius: float = Field(default=CIRCLE_RADIUS_M, gt=0)
-    center: tuple[float, float, float] | None = None  # by default, above what the laser finds
-    center_height: float = 0.6
-    diagonal: float = Field(default=0.45, gt=0)
-    support_z: float | None = None  # by default, found in the frames
-    support_radius: float | None = Field(default=None, gt=0)  # the laser may widen it
-    confirm_moves: bool = False
-    check_at_start: bool = True
-    timeout: float = Field(default=10.0, gt=0)
-
-
-class ScanNode(NbvNode):
+class ScanNode(RobotNode):
     needs_clock = False
 
     def __init__(self, **options: Any) -> None:
         super().__init__("nbv_scan", **options)
-        self._settings, self._limits = self.settings(ScanNodeSettings), self.settings(DriveLimits)
-        self._robot, self._arm_limits = self.settings(Description), self.settings(ArmLimits)
-        # Longer than the other nodes' own waits, so that their more exact errors come first.
-        self._remote = Clients(self, 3 * self._settings.timeout + 20, self._settings.mobile)
+        self._cell = Cell(self)
+        self._settings, self._remote = self._cell.settings, self._cell.clients
         self._confirmed: Event | None = None
         self.create_service(Trigger, "~/confirm", self._confirm)
         self.serve_action(Scan, "scan", self._scan)
@@ -78,6 +55,14 @@ class ScanNode(NbvNode):
         if errors:
             lines = "".join(f"\n  {name}: {error}" for name, error in errors.items())
             raise StatusError(status_of(next(iter(errors.values()))).name, f"not ready:{lines}")
+        # A node that was restarted has a twin only until the dead one's last beat is forgotten.
+        twin = self._remote.peers.twin
+        if not self.wait_for(lambda: not twin(), _TWIN_WAIT_S, cancel):
+            raise StatusError(
+                "BUSY",
+                f"two nodes are called {twin()}, so a goal could move either's robot: "
+                "give each stack its own ROS_DOMAIN_ID or namespace",
+            )
 
     def _say_if_ready(self) -> None:
         self.check()
@@ -106,60 +91,23 @@ class ScanNode(NbvNode):
         announce("checking")
         self.check(job.cancel)
         robot = RemoteRobot(self._remote, job.cancel, announce)
-        site = self._site(robot, goal, scan.saved)
-        planner = RemotePlanner(self._remote, job.cancel, site.region)
-        circuit = self._settings.circuit if self._settings.mobile else None
-        rig: Rig = FixedArm(robot, site)
-        if circuit:
-            rig = Circuit(
-                robot,
-                site,
-                self._robot,
-                circuit,
-                self._settings.circle_radius,
-                self._limits,
-                self._arm_limits,
+        try:
+            ask = partial(self._await_confirmation, job=job)
+            log = scan.run(
+                self._cell.set_up(goal, scan, robot, ask, job.cancel), on_view, job.cancel
             )
-        settings = ScanSettings(
-            object=Path(self._settings.object).stem,
-            rig="ros",
-            circuit=circuit,
-            method=planner.method,
-            seed=planner.seed,
-            views=goal.views or None,
-        )
-        log = scan.run(Setup(settings, rig, planner), on_view, job.cancel)
+        finally:
+            with suppress(NbvError):  # the scan's own outcome is the one to tell
+                self._remote.set_goal(_WITHDRAW_S)
         result.views, result.stop = len(log.steps), log.stop
         result.completeness = math.nan if log.completeness is None else log.completeness
 
-    def _site(self, robot: RemoteRobot, goal: Any, before: ScanLog | None) -> KeepOut:
-        """A support radius of zero leaves it to the arm's own parameter."""
-        settings, region = self._settings, None
-        if before and before.region:
-            region = before.region.to_region()
-        elif goal.region.diagonal:
-            region = convert.region_from(goal.region)
-        elif settings.center:
-            region = Region(settings.center, settings.diagonal, settings.support_z)
-        if not settings.mobile:
-            if region is None:
-                raise InputError("a fixed arm has no laser: give the goal's region, or set center")
-            return KeepOut(region, settings.support_radius or 0.0)
-        support = robot.find_support(region.center if region else None)
-        if before and not support.radius:
-            raise RobotError(
-                Fault.NO_OBJECT,
-                "cannot resume: the object is not where it was. Was odometry reset?",
-            )
-        region = region or Region(
-            (support.x, support.y, settings.center_height), settings.diagonal, settings.support_z
-        )
-        return KeepOut(region, max(support.radius, settings.support_radius or 0.0))
-
-    def _await_confirmation(self, phase: str, job: Job) -> None:
+    def _await_confirmation(self, request: str, job: Job) -> None:
         self._confirmed = confirmed = Event()
-        job.publish_feedback(Scan.Feedback(phase="confirm", views=job.result.views))
-        self.get_logger().info(f"next: {phase}. Call {self.get_fully_qualified_name()}/confirm")
+        job.publish_feedback(
+            Scan.Feedback(phase="confirm", request=request, views=job.result.views)
+        )
+        self.get_logger().info(f"next: {request}. Call {self.get_fully_qualified_name()}/confirm")
         try:
             self.wait_for(confirmed.is_set, math.inf, job.cancel)
         finally:

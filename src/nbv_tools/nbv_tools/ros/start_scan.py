@@ -53,7 +53,7 @@ class StartScan(NbvNode):
 
 def _show(feedback: Any) -> None:
     if feedback.phase == "confirm":
-        print("waiting for a call of nbv_scan/confirm", flush=True)
+        print(f"{feedback.request}: waiting for a call of nbv_scan/confirm", flush=True)
     if feedback.phase == "saved":
         decision = feedback.decision
         gate = f", σ_accuracy {decision.sigma_accuracy:.2f}, "
