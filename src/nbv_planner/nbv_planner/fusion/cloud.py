@@ -10,13 +10,14 @@ from nbv_planner.fusion.cells import Cells
 from nbv_planner.fusion.free_space import times_seen_through
 from nbv_planner.fusion.grid import Grid
 from nbv_planner.geometry import transform_points, unit_vectors
-from nbv_planner.perception.estimate import Observation
+from nbv_planner.perception.estimate import Observation, Plane
 from nbv_planner.perception.surfels import camera_normals
 
 # In voxels.
 LONGEST_REACH = 5.0  # how far apart two frames may put one surface
 _SHORTEST_REACH = 1.5
 _GHOST_MARGIN = 2.5  # how deep inside another frame's free space a false reading lies
+_DOUBTFUL_HEIGHT = 8.0
 _LONELY = 0.3  # cells to a unit of area: one with hardly a neighbour is a stray reading
 _LEAST_WEIGHT = 0.15  # of a reading at a slant, or without a normal
 
@@ -35,14 +36,20 @@ class Readings(NamedTuple):
     spread: FloatArray  # for each cell, in voxels: how widely the readings there were scattered
 
 
-def fuse_readings(observations: dict[int, Observation], grid: Grid) -> Readings:
+def fuse_readings(
+    observations: dict[int, Observation], supports: Sequence[Plane | None], grid: Grid
+) -> Readings:
     """Average the readings, draw them onto one surface, and drop those that others saw through.
 
-    The keys are the frames' indices.
+    The keys are the frames' indices, by which `supports` gives the plane that each saw.
     """
     scatter = Cells(grid.shape)
     for index, seen in observations.items():
         at, normals, weights = weighted_readings(seen, grid)
+        if (support := supports[index]) is not None:
+            # Just above the support, a reading may be of a crease in a mat or of a squashed foot.
+            heights = support.heights(grid.to_world(at)) / grid.voxel
+            weights = weights * np.clip(heights / _DOUBTFUL_HEIGHT, 0.3, 1) ** 2
         scatter.add(at, normals, weights, np.full(len(at), index))
     # Neighbours in memory are then neighbours in space, which makes every search faster.
     order = np.argsort(np.ravel_multi_index(tuple(scatter.at.T.astype(np.intp)), grid.shape))
@@ -52,7 +59,7 @@ def fuse_readings(observations: dict[int, Observation], grid: Grid) -> Readings:
     fit = scatter.fit(at, normals, reach)
     at = at + np.clip(fit.height, -reach, reach)[:, None] * normals
     against = times_seen_through(at, grid, list(observations.values()), _GHOST_MARGIN)
-    kept = (against <= fit.support + 1) & (fit.crowding > _LONELY)
+    kept = (against <= fit.support + 0.6) & (fit.crowding > _LONELY)
     cells, which = Cells(grid.shape), order[kept]
     into = cells.add(at[kept], fit.normals[kept], scatter.weights[which], scatter.first_view[which])
     return Readings(cells, np.bincount(into, fit.spread[kept]) / np.bincount(into))

@@ -9,6 +9,7 @@ from nbv_planner.common.arrays import FloatArray, IntArray
 from nbv_planner.fusion.grid import Grid
 from nbv_planner.geometry import invert_pose
 from nbv_planner.perception.estimate import Observation
+from nbv_planner.perception.spreading import spread_out
 
 _MOST_WITNESSES = 24
 
@@ -26,19 +27,6 @@ def times_seen_through(
         projection = frame.K @ T_camera_grid
         _count(at, projection, frame.depth, frame.K[0, 0], margin * grid.voxel, count)
     return count * (len(observations) / len(witnesses))
-
-
-def spread_out(observations: Sequence[Observation], most: int) -> list[Observation]:
-    """At most that many, in the order given, from places as far apart as can be."""
-    if len(observations) <= most:
-        return list(observations)
-    eyes = np.array([seen.frame.T_world_camera[:3, 3] for seen in observations])
-    chosen, distances = [], np.full(len(eyes), np.inf)
-    for _ in range(most):
-        chosen.append(int(distances.argmax()))
-        distances = np.minimum(distances, np.linalg.norm(eyes - eyes[chosen[-1]], axis=1))
-        distances[chosen[-1]] = -1
-    return [observations[index] for index in sorted(chosen)]
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")

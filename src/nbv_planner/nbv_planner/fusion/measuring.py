@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import ConvexHull
+from scipy.spatial.transform import Rotation
 
 from nbv_planner.common.arrays import FloatArray
 from nbv_planner.fusion.model import Model
@@ -13,7 +14,7 @@ from nbv_planner.fusion.surface import Surface, area_vectors
 class Measurements(NamedTuple):
     """In metres. All but `measured_area` are of the closed mesh."""
 
-    width: float  # the longer side of the smallest rectangle round the object, seen from above
+    width: float  # of the rectangle round the object, seen from above
     depth: float
     height: float  # along the first placement's up, or along Z if it has no support
     area: float
@@ -25,13 +26,13 @@ class Measurements(NamedTuple):
 def measure_model(model: Model) -> Measurements:
     closed, support = model.closed, model.estimate.placements[0].support
     up = np.array([0, 0, 1.0]) if support is None else support.normal
-    level = np.linalg.svd(up[None])[2]  # its rows: up, and two directions at right angles to it
+    level = Rotation.align_vectors((0, 0, 1), up)[0].as_matrix()
     local = (closed.vertices - closed.vertices[0]) @ level.T
-    width, depth = _smallest_rectangle(local[:, 1:])
+    width, depth = _rectangle(local[:, :2])
     return Measurements(
         width,
         depth,
-        float(np.ptp(local[:, 0])),
+        float(np.ptp(local[:, 2])),
         float(face_areas(closed).sum()),
         volume_and_centroid(closed)[0],
         float(face_areas(model.surface).sum()),
@@ -51,10 +52,16 @@ def volume_and_centroid(closed: Surface) -> tuple[float, FloatArray]:
     return float(volumes.sum()), apex + 0.75 * volumes @ middles / volumes.sum()
 
 
-def _smallest_rectangle(points: FloatArray) -> tuple[float, float]:
-    """One of its sides lies along an edge of the convex hull."""
+def _rectangle(points: FloatArray) -> tuple[float, float]:
+    """The smallest, which has a side on the convex hull.
+
+    A roundish outline has no sides of its own, and is measured along x and y.
+    """
     hull = ConvexHull(points)
     corners, normals = points[hull.vertices], hull.equations[:, :2]
     sides = np.array([np.ptp(corners @ n.T, axis=0) for n in (normals, normals[:, ::-1] * (1, -1))])
     best = sides[:, sides.prod(axis=0).argmin()]
+    aligned = np.ptp(corners, axis=0)
+    if hull.volume < 0.88 * best.prod() and aligned.prod() < 1.25 * best.prod():
+        return float(aligned[0]), float(aligned[1])
     return float(best.max()), float(best.min())

@@ -16,8 +16,9 @@ from nbv_planner.fusion.painting import Paint, paint
 from nbv_planner.fusion.solid import solid_of
 from nbv_planner.fusion.surface import Surface
 from nbv_planner.perception.checks import describe_miss
-from nbv_planner.perception.estimate import Estimate, Observation
-from nbv_planner.perception.tracker import track
+from nbv_planner.perception.estimate import Estimate, Observation, Placement, Plane
+from nbv_planner.perception.placing.joining import join_placements
+from nbv_planner.perception.unposed.posing import track_any
 from nbv_planner.region import Region
 
 FEWEST_TRIANGLES = 100
@@ -78,8 +79,15 @@ def reconstruct(
     triangles: int | None = None,
 ) -> Model:
     """The model of the object in `region`, or else of whatever the cameras aim at."""
-    estimate = track(frames, region, support_z=support_z, refine_poses=refine_poses)
+    estimate = track_any(frames, region, support_z=support_z, refine_poses=refine_poses)
     return fuse(estimate, voxel, triangles)
+
+
+def reconstruct_placements(
+    recordings: Sequence[Sequence[Frame]], voxel: float | None = None, triangles: int | None = None
+) -> Model:
+    """The model of one object that rests another way in each recording, in the first's world."""
+    return fuse(join_placements([track_any(frames) for frames in recordings]), voxel, triangles)
 
 
 def fuse(estimate: Estimate, voxel: float | None = None, triangles: int | None = None) -> Model:
@@ -95,10 +103,11 @@ def fuse(estimate: Estimate, voxel: float | None = None, triangles: int | None =
     if not showing:
         raise InputError(describe_miss([seen.frame for seen in placed], estimate.region))
     grid = grid_for(list(showing.values()), voxel)
-    readings = fuse_readings(showing, grid)
+    supports = [_support_of(p) for p in estimate.placements for _ in p.observations]
+    readings = fuse_readings(showing, supports, grid)
     cells = readings.cells
     # Once the object has been turned over, its underside is measured and needs no support.
-    support = estimate.placements[0].support if len(estimate.placements) == 1 else None
+    support = supports[0] if len(estimate.placements) == 1 else None
     too_few = InputError(f"only {len(cells.at)} points land on the object: too few for a mesh")
     if len(cells.at) < _FEWEST_POINTS:
         raise too_few
@@ -117,3 +126,11 @@ def fuse(estimate: Estimate, voxel: float | None = None, triangles: int | None =
         cloud = cloud._replace(colors=painted.colors[nearest])
     residuals = frame_residuals(every, readings, grid)
     return Model(estimate, cloud, whole, grid.voxel, residuals, painted, triangles)
+
+
+def _support_of(placement: Placement) -> Plane | None:
+    """In the object's frame."""
+    if placement.support is None:
+        return None
+    normal = placement.T_object_world[:3, :3] @ placement.support.normal
+    return Plane(normal, placement.support.offset + float(normal @ placement.T_object_world[:3, 3]))

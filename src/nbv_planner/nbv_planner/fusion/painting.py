@@ -9,10 +9,10 @@ from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
 from nbv_planner.common.arrays import BoolArray, ByteArray, FloatArray
-from nbv_planner.fusion.free_space import spread_out
 from nbv_planner.fusion.photos import Photo, photo_of
 from nbv_planner.fusion.surface import Surface, neighbour_means, vertex_normals
 from nbv_planner.perception.estimate import Observation
+from nbv_planner.perception.spreading import spread_out
 
 _MOST_PHOTOS = 40
 _EXPOSURE_VERTICES = 4000
@@ -108,12 +108,13 @@ def _rate_agreement(
 
     A highlight only ever adds light, so of two samples that disagree the darker is believed.
     """
-    showing = np.empty(len(weights), np.int64)
+    showing, votes = np.empty(len(weights), np.int64), np.empty(len(weights))
     for vertex in range(weights.shape[1]):
         count = 0
         for photo in range(len(weights)):
             if weights[photo, vertex] > 0:
                 showing[count], count = photo, count + 1
+                votes[photo] = weights[photo, vertex] ** 0.15  # or the head-on view always wins
         least, typical = np.inf, 0
         for one in showing[:count]:
             cost = 0.0
@@ -121,7 +122,7 @@ def _rate_agreement(
                 for channel in range(3):
                     excess = samples[one, vertex, channel] * gains[one, channel]
                     excess -= samples[other, vertex, channel] * gains[other, channel]
-                    cost += np.sqrt(np.sqrt(weights[other, vertex])) * max(1.5 * excess, -excess)
+                    cost += votes[other] * max(1.5 * excess, -excess)
             if cost < least:
                 least, typical = cost, one
         for one in showing[:count]:

@@ -69,7 +69,7 @@ def photo_of(
     front = np.flatnonzero((facing > _LEAST_FACING) & (z < nearest.take(cells) + 4 * voxel))
     shown, z = inside[front], z[front]
     sharpness = facing[front] * (voxel * K[0, 0] / z) ** 2
-    weights[shown] = sharpness**2 * facing[front] * (0.003 + fade.take(cells[front]) ** 2)
+    weights[shown] = sharpness**2 * facing[front] ** 3 * (0.003 + fade.take(cells[front]) ** 2)
     weights[shown] *= _unobstructed(seen, vertices[shown], voxel)
 
     image = image[crop]

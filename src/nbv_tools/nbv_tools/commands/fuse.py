@@ -9,7 +9,13 @@ from nbv_tools.commands import shared
 
 
 def fuse(
-    recording: Annotated[Path, typer.Argument(help="A folder of depth images, or a ROS bag.")],
+    recordings: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="RECORDING...",
+            help="A folder of depth images, or a ROS bag. Several are placements of one object.",
+        ),
+    ],
     out: shared.Out,
     center: shared.Center = None,
     diagonal: shared.Diagonal = None,
@@ -40,6 +46,7 @@ def fuse(
 
     \b
     nbv fuse my_recording --out out/model --export glb
+    nbv fuse face_up face_down --out out/fragment --watertight
     """
     region = shared.given_region(center, diagonal)
     from nbv_planner.recording import ReadOptions
@@ -48,7 +55,8 @@ def fuse(
     from nbv_tools.job.settings import RECORDING_RIG, ScanSettings
 
     settings = ScanSettings(
-        object=str(recording.absolute()),
+        object=str(recordings[0].absolute()),
+        other_recordings=[str(path.absolute()) for path in recordings[1:]],
         rig=RECORDING_RIG,
         export=[kind.value for kind in export or ()],
         watertight=watertight,
@@ -62,10 +70,11 @@ def fuse(
         topic, color_topic, world_frame, intrinsics, depth_unit, poses, depth_images
     )
     with terminal.showing_progress():
-        source = fuse_job.read_source(recording, options)
-        source = source._replace(support_z=support_z, refine_poses=not keep_poses)
-        if region:
-            source = source._replace(region=region, crop=True)
-        terminal.console.print(f"Fusing {len(source.frames)} frames from {recording}")
-        log = fuse_job.fuse_into(folder, [source], settings)
+        sources = []
+        for path in dict.fromkeys(p for r in recordings for p in fuse_job.placements_in(r)):
+            source = fuse_job.read_source(path, options)
+            source = source._replace(support_z=support_z, refine_poses=not keep_poses)
+            sources.append(source._replace(region=region, crop=True) if region else source)
+            terminal.console.print(f"Fusing {len(source.frames)} frames from {path}")
+        log = fuse_job.fuse_into(folder, sources, settings)
     terminal.show_result(log, out)

@@ -43,6 +43,10 @@ def scan(
         int | None,
         typer.Option(min=1, max=1000, help="Take this many, and do not stop when done."),
     ] = None,
+    placements: Annotated[
+        int | None,
+        typer.Option(min=1, max=12, help="Scan it in this many resting poses, turning it over."),
+    ] = None,
     method: shared.Method = None,
     seed: shared.Seed = None,
     weights: shared.Weights = None,
@@ -86,6 +90,7 @@ def scan(
         sensor=sensor,
         circuit=circuit,
         views=views,
+        placements=placements,
         method=method,
         seed=seed,
         options=shared.planner_options(weights, gate, limit) or None,
@@ -110,9 +115,12 @@ def scan(
             terminal.console.print(note, markup=False)
         try:
             with terminal.cancel_on_signal() as cancel:
-                log = job.run(
-                    setup, partial(terminal.show_view, gate=gate_name(settings.options)), cancel
-                )
+                show_view = partial(terminal.show_view, gate=gate_name(settings.options))
+                log = job.run(setup, show_view, cancel)
+                if settings.placements > 1:
+                    from nbv_tools.job.placements import scan_further_placements
+
+                    scan_further_placements(out, log, setup, resume, show_view, cancel)
         except Cancelled as error:
             message = f"stopped; {out} holds the views so far, and --resume goes on"
             raise Cancelled(message) from error

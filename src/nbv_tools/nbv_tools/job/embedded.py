@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from nbv_planner.errors import InputError
 from nbv_planner.frames import Frame
@@ -57,6 +58,8 @@ def set_up(settings: ScanSettings, earlier: Sequence[Frame] = ()) -> Setup:
         mesh = build_object(settings.object, settings.seed)
     else:
         mesh = load_mesh(settings.object, settings.up, settings.units)
+    if settings.turn:
+        mesh = mesh.transformed(block_diag(settings.turn, 1))
     noise = STEREO if settings.noise else None
     drift = PoseDrift(settings.seed) if settings.drift else None
     if settings.rig == "free":

@@ -18,6 +18,7 @@ from nbv_tools.job.manifest import MANIFEST_FILE, Manifest, checksum
 from nbv_tools.job.settings import OutputSettings
 
 CLOUD_FILE, REPORT_FILE = "cloud.ply", "report.html"
+PLACEMENT_PICTURE = "next-placement.png"
 MESH_STEM, WATERTIGHT_STEM = "mesh", "mesh-watertight"
 RECORDING_PATTERNS = [CAMERAS_FILE, f"{FRAMES_FOLDER}/[0-9][0-9][0-9][0-9].*.png"]
 _STAGING_FOLDER = ".nbv-staging"
@@ -35,7 +36,12 @@ def output_names(settings: OutputSettings) -> list[str]:
     meshes = [name for stem in stems for name in mesh_names(stem, settings)]
     if "obj" in settings.export:
         meshes += [f"{stem}.{kind}" for stem in stems for kind in ("mtl", "png")]
-    return [CLOUD_FILE, *meshes, REPORT_FILE, SCAN_FILE]
+    return [CLOUD_FILE, *meshes, PLACEMENT_PICTURE, REPORT_FILE, SCAN_FILE]
+
+
+def placement_folder(out: Path, number: int) -> Path:
+    """Where a scan keeps the frames of its second and later placements."""
+    return out / f"placement-{number}"
 
 
 class Folder:

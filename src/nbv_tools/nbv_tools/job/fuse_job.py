@@ -8,7 +8,7 @@ from nbv_planner.recording import CAMERAS_FILE, ReadOptions, read_recording
 from nbv_planner.region import Region
 from nbv_tools.job import failures
 from nbv_tools.job.accuracy import load_reference
-from nbv_tools.job.folder import Folder, output_names
+from nbv_tools.job.folder import Folder, output_names, placement_folder
 from nbv_tools.job.log import SCAN_FILE, ScanLog
 from nbv_tools.job.manifest import Manifest
 from nbv_tools.job.modelling import Source, build_model
@@ -27,6 +27,15 @@ def output_folder(out: Path, settings: ScanSettings, overwrite: bool) -> Folder:
     if not overwrite:
         folder.refuse_earlier_result("replace it with --overwrite")
     return folder
+
+
+def placements_in(path: Path) -> list[Path]:
+    """The recording itself, and after it the further placements of a scan that took several."""
+    if not placement_folder(path, 2).is_dir() or not (path / SCAN_FILE).is_file():
+        return [path]
+    count = ScanLog.read(path / SCAN_FILE).settings.placements
+    further = [placement_folder(path, number) for number in range(2, count + 1)]
+    return [path, *(folder for folder in further if (folder / CAMERAS_FILE).exists())]
 
 
 def read_source(path: Path, options: ReadOptions) -> Source:

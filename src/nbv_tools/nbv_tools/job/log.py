@@ -70,6 +70,14 @@ class ReferenceEntry(Section):
     T_reference_world: Pose
 
 
+class NextPlacementEntry(Section):
+    """How to lay the object down so that most of what is missing shows."""
+
+    up: list[float]  # the direction, in the model's frame, that is to point upwards
+    shows: float  # the share of the missing surface that a scan of it should see
+    picture: str
+
+
 class ModelEntry(Section):
     region: RegionEntry
     points: int
@@ -81,6 +89,7 @@ class ModelEntry(Section):
     watertight_file: str | None = None  # closed by guessing what was not seen
     measurements: MeasurementsEntry | None = None
     reference: ReferenceEntry | None = None
+    next_placement: NextPlacementEntry | None = None
 
 
 class VerdictEntry(Section):

@@ -10,7 +10,9 @@ from nbv_planner.common.progress import stage
 from nbv_planner.frames import DepthFrame
 from nbv_planner.fusion.model import Model, fuse
 from nbv_planner.geometry import transform_points
-from nbv_planner.perception.tracker import track
+from nbv_planner.perception.estimate import Estimate
+from nbv_planner.perception.placing.joining import join_placements
+from nbv_planner.perception.unposed.posing import track_any
 from nbv_planner.region import Region
 from nbv_sim.accuracy import TrueSurface
 from nbv_sim.mesh import Mesh
@@ -31,17 +33,25 @@ class Source(NamedTuple):
 
 
 def build_model(sources: Sequence[Source], settings: OutputSettings) -> Model:
-    (source,) = sources
+    return model_of([placement_of(source) for source in sources], settings, sources[0].refine_poses)
+
+
+def placement_of(source: Source) -> Estimate:
     with stage(f"Finding the object in {len(source.frames)} frames"):
-        estimate = track(
+        return track_any(
             source.frames,
             source.region,
             support_z=source.support_z,
             refine_poses=source.refine_poses,
             crop=source.crop,
         )
+
+
+def model_of(
+    placements: Sequence[Estimate], settings: OutputSettings, refine_poses: bool = True
+) -> Model:
     with stage("Fusing"):
-        return fuse(estimate, settings.voxel, settings.triangles)
+        return fuse(join_placements(placements, refine_poses), settings.voxel, settings.triangles)
 
 
 def measure(model: Model, truth: Mesh, align: bool) -> tuple[list[float], float]:

@@ -7,6 +7,7 @@ import numpy as np
 from nbv_planner.common.arrays import FloatArray
 from nbv_planner.common.progress import stage
 from nbv_planner.fusion.model import Model
+from nbv_planner.fusion.resting import propose_placement
 from nbv_planner.fusion.surface import Surface
 from nbv_planner.fusion.texture import Textured, texture
 from nbv_planner.perception.estimate import Observation, Placement
@@ -16,6 +17,7 @@ from nbv_tools.job.accuracy import measurements_entry, reference_entry
 from nbv_tools.job.folder import (
     CLOUD_FILE,
     MESH_STEM,
+    PLACEMENT_PICTURE,
     REPORT_FILE,
     WATERTIGHT_STEM,
     Folder,
@@ -24,15 +26,18 @@ from nbv_tools.job.folder import (
 from nbv_tools.job.log import (
     SCAN_FILE,
     ModelEntry,
+    NextPlacementEntry,
     PlacementEntry,
     PoseEntry,
     ScanLog,
     SupportEntry,
 )
 from nbv_tools.job.settings import OutputSettings
+from nbv_tools.placement_picture import write_placement_picture
 from nbv_tools.report.page import write_report
 from nbv_tools.report.verdict import verdict_of
 
+_WORTH_TURNING = 0.03  # the share of the surface that is missing
 _WATERTIGHT_NOTE = "Watertight: surface that no view saw is a guess."
 
 
@@ -71,6 +76,9 @@ def _write_model(
         for name in mesh_names(stem, settings):
             if (offset := write_mesh(out / name, surface, T, note, own_texture)).any():
                 offsets[name] = offset.tolist()
+    measurements = measurements_entry(model)
+    is_worth_turning = measurements.guessed_share > _WORTH_TURNING
+    next_placement = _write_next_placement(out, model) if is_worth_turning else None
     return ModelEntry(
         region=RegionEntry.of(model.region),
         points=len(model.cloud.points),
@@ -80,8 +88,20 @@ def _write_model(
         T_file_world=None if np.allclose(T, np.eye(4)) else T.tolist(),
         offsets=offsets or None,
         watertight_file=f"{WATERTIGHT_STEM}.ply" if settings.watertight else None,
-        measurements=measurements_entry(model),
+        measurements=measurements,
+        next_placement=next_placement,
         reference=reference_entry(model, settings),
+    )
+
+
+def _write_next_placement(out: Path, model: Model) -> NextPlacementEntry | None:
+    last = model.estimate.placements[-1]
+    if last.support is None or (proposal := propose_placement(model)) is None:
+        return None
+    up = last.T_object_world[:3, :3] @ last.support.normal
+    write_placement_picture(out / PLACEMENT_PICTURE, model, proposal, up)
+    return NextPlacementEntry(
+        up=proposal.up.tolist(), shows=proposal.shows, picture=PLACEMENT_PICTURE
     )
 
 

@@ -11,6 +11,7 @@ from nbv_planner.planning.methods import DEFAULT_METHOD
 from nbv_planner.scan import MAX_FRAMES
 
 RECORDING_RIG = "recording"  # the frames were taken elsewhere, and only fused here
+MAX_PLACEMENTS = 12
 _PROTOCOL_VIEWS = 10
 _METHODS_THAT_STOP = (DEFAULT_METHOD, "visibility-net")
 
@@ -38,6 +39,9 @@ class ScanSettings(OutputSettings):
     options: dict[str, Any] = Field(default_factory=dict)  # the planner's
     seed: int = Field(default=0, ge=0)
     views: int | None = Field(default=None, ge=1, le=MAX_FRAMES)
+    placements: int = Field(default=1, ge=1, le=MAX_PLACEMENTS)
+    turn: list[list[float]] | None = None  # the simulated object's rotation, in a later placement
+    other_recordings: list[str] = Field(default_factory=list)  # fused with `object`
     noise: bool = False
     drift: bool = False
     up: str | None = None
@@ -51,10 +55,12 @@ class ScanSettings(OutputSettings):
 
     def input_files(self) -> list[Path]:
         """A setting that names a file holds its absolute path."""
-        values = [*self.model_dump().values(), *self.options.values()]
+        values = [*self.model_dump().values(), *self.options.values(), *self.other_recordings]
         return [Path(value) for value in values if isinstance(value, str) and value.startswith("/")]
 
     def check_resumes(self, before: "ScanSettings", out: Path) -> None:
-        for name, value in self.model_dump(exclude={"views", *OutputSettings.model_fields}).items():
+        for name, value in self.model_dump(
+            exclude={"views", "placements", *OutputSettings.model_fields}
+        ).items():
             if (earlier := getattr(before, name, None)) != value:
                 raise InputError(f"cannot resume {out}: its {name} was {earlier!r}, not {value!r}")

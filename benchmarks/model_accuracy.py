@@ -1,0 +1,143 @@
+"""How true a model is without poses, from two placements, and once closed.
+
+python benchmarks/model_accuracy.py MESHES/index.csv --split test --meshes 30 --fragments 10
+
+Objects are 0.2 m across, seen by the stereo camera. Meshes get a seeded pattern, unless --plain.
+"""
+
+import argparse
+import csv
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import open3d as o3d
+import trimesh
+
+from nbv_planner.errors import InputError
+from nbv_planner.fusion.measuring import volume_and_centroid
+from nbv_planner.fusion.model import Model, fuse
+from nbv_planner.fusion.resting import propose_placement, stable_ups
+from nbv_planner.geometry import invert_pose, look_at, transform_points
+from nbv_planner.perception.placing.joining import join_placements
+from nbv_planner.perception.tracker import track
+from nbv_planner.perception.unposed.posing import track_any
+from nbv_planner.views import even_directions
+from nbv_sim.accuracy import TrueSurface
+from nbv_sim.mesh import Mesh, load_mesh
+from nbv_sim.objects import build_object
+from nbv_sim.objects.paint import painted
+from nbv_sim.table_top import TableTop, Take
+
+SIZE_M, COVERED_M = 0.2, 0.002
+
+
+class Subject:
+    def __init__(self, mesh: Mesh, lies_flat: bool) -> None:
+        self.mesh, self.table, self.truth = mesh, TableTop(mesh), TrueSurface(mesh)
+        self.solid = trimesh.Trimesh(mesh.vertices, mesh.faces)
+        points = trimesh.sample.sample_surface(self.solid, 5000, seed=0)[0]
+        self.stable = stable_ups(np.vstack([mesh.vertices, points]) - points.mean(axis=0))
+        self.up = self.stable[0] if lies_flat else np.array([0, 0, 1.0])
+        # The outer surface is what can be seen from at least 3 of 100 directions, unlike
+        # the inner faces that show through a crack.
+        scene, directions = o3d.t.geometry.RaycastingScene(), even_directions(100)
+        scene.add_triangles(mesh.vertices.astype("f4", "C"), mesh.faces.astype("u4", "C"))
+        rays = np.dstack(np.broadcast_arrays(points[:, None] + 1e-5 * directions, directions))
+        self.outer = points[(~scene.test_occlusions(rays.astype("f4")).numpy()).sum(axis=1) >= 3]
+
+    def judge(self, model: Model, take: Take) -> dict[str, float]:
+        """The open mesh's RMS error after one rigid fit, and the outer surface that it covers."""
+        first = [seen.left_out for seen in model.estimate.observations].index(None)
+        T = take.cameras[first] @ invert_pose(model.poses[first])
+        vertices = transform_points(T, model.surface.vertices)
+        vertices = transform_points(self.truth.alignment(vertices), vertices)
+        offsets = TrueSurface(Mesh(vertices, model.surface.faces)).offsets(self.outer)
+        return {
+            "rms_mm": 1000 * self.truth.rms_error(vertices[::5]),
+            "covered": float(np.mean(np.linalg.norm(offsets, axis=1) < COVERED_M)),
+            "left_out": len(model.poses) - len(model.observations),
+        }
+
+
+def unposed(subject: Subject, rng: np.random.Generator) -> dict[str, float]:
+    take = subject.table.turned(rng, up=subject.up)
+    return subject.judge(fuse(track_any(take.frames)), take)
+
+
+def placements(subject: Subject, rng: np.random.Generator) -> dict[str, float]:
+    """Eight views, then eight in the proposed pose; and in a random stable one, at true poses."""
+    take = subject.table.circled(rng, up=subject.up)
+    first = track(take.frames)
+    alone = fuse(first)
+    proposal = propose_placement(alone)
+    T_mesh_model = take.cameras[0] @ invert_pose(alone.poses[0])
+    up = T_mesh_model[:3, :3] @ proposal.up if proposal else -subject.up
+    result = {"covered_alone": subject.judge(alone, take)["covered"]}
+    for name, chosen in (("proposed", up), ("random", rng.choice(subject.stable))):
+        other = subject.table.circled(rng, up=chosen)
+        second = track(other.frames)
+        T = invert_pose(T_mesh_model) @ other.cameras[0]
+        T = T @ invert_pose(second.observations[0].frame.T_world_camera)
+        both = [*first.placements, replace(second.placements[0], T_object_world=T)]
+        model = fuse(replace(first, placements=both))
+        result[f"missing_{name}"] = 1 - subject.judge(model, take)["covered"]
+        if name == "proposed":
+            try:
+                result |= subject.judge(fuse(join_placements([first, second])), take)
+            except InputError:
+                result["refused"] = 1
+    return result
+
+
+def volume(subject: Subject, rng: np.random.Generator) -> dict[str, float]:
+    """Of a floating object seen from 24 sides, if its mesh encloses one and hides nothing."""
+    if not subject.solid.is_volume or len(subject.outer) < 4975:
+        return {}
+    table, poses = subject.table, [look_at(0.4 * d, (0, 0, 0)) for d in even_directions(24)]
+    frames = [table.noise.spoil(table.camera.render(subject.mesh, pose), rng) for pose in poses]
+    made = volume_and_centroid(fuse(track(frames)).closed)[0]
+    thickness_mm = 2000 * subject.solid.volume / subject.solid.area
+    return {"volume_error": made / subject.solid.volume - 1, "thickness_mm": thickness_mm}
+
+
+def subjects(options: argparse.Namespace) -> Iterator[tuple[str, Mesh, bool]]:
+    with options.index.open() as file:
+        paths = [row["path"] for row in csv.DictReader(file) if row["split"] == options.split]
+    for number in np.random.default_rng(0).permutation(len(paths))[: options.meshes]:
+        mesh = load_mesh(options.index.parent / paths[number]).fitted(SIZE_M)
+        yield paths[number], mesh if options.plain else painted(mesh, number), False
+    for number in range(options.fragments):
+        seed = number + 1000 * (options.split == "test")
+        yield f"fresco {seed}", build_object("fresco", seed).fitted(SIZE_M), True
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("index", type=Path)
+    parser.add_argument("--split", default="validation")
+    parser.add_argument("--meshes", type=int, default=30)
+    parser.add_argument("--fragments", type=int, default=10)
+    parser.add_argument("--plain", action="store_true")
+    parser.add_argument("--only", default="", help="objects whose name holds this")
+    parser.add_argument("--trials", nargs="+", default=["unposed", "placements", "volume"])
+    options = parser.parse_args()
+    trials = {trial.__name__: trial for trial in (unposed, placements, volume)}
+    for number, (name, mesh, lies_flat) in enumerate(subjects(options)):
+        if options.only not in name:
+            continue
+        subject = Subject(mesh, lies_flat)
+        for trial in options.trials:
+            try:
+                result = trials[trial](subject, np.random.default_rng(number))
+            except InputError as error:
+                result = {"refused": 1}
+                print(f"# {error}")
+            figures = {key: round(value, 4) for key, value in result.items()}
+            print(json.dumps({"object": name, "trial": trial, **figures}), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Several recordings of one object, each with it resting another way."""

@@ -1,0 +1,128 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import nbv_planner as nbv
+from nbv_planner.fusion.model import fuse, reconstruct
+from nbv_planner.fusion.resting import propose_placement, stable_ups
+from nbv_planner.geometry import invert_pose, transform_points
+from nbv_planner.perception.placing.joining import join_placements
+from nbv_planner.perception.tracker import track
+from nbv_planner.perception.unposed.posing import track_any
+from nbv_sim.camera import DepthCamera
+from nbv_sim.mesh import merge_meshes
+from nbv_sim.noise import pose_error
+from nbv_sim.objects import build_object
+from nbv_sim.objects.paint import painted
+from nbv_sim.objects.shapes import box, lathe
+from nbv_sim.table_top import TableTop
+
+CAMERA = DepthCamera(240, 200, 330.0)
+GREY, UP = (128, 128, 128), np.array([0, 0, 1.0])
+JAR = lathe([(0, 0), (0.05, 0), (0.06, 0.07), (0.03, 0.13), (0, 0.13)], GREY, sides=96)
+STEPS = merge_meshes(
+    [box((0, 0, 0.02), (0.14, 0.09, 0.04), GREY), box((0.04, 0.02, 0.06), (0.04, 0.05, 0.04), GREY)]
+)
+
+
+def rng(seed=0):
+    return np.random.default_rng(seed)
+
+
+def pose_errors(estimate, cameras, mesh):
+    """How far each placed frame puts the object from where the first does."""
+    pairs = zip(estimate.observations, cameras, strict=True)
+    placed = [s.frame.T_world_camera @ invert_pose(true) for s, true in pairs if not s.left_out]
+    moved = np.array([transform_points(T, mesh.vertices) for T in placed])
+    return np.linalg.norm(moved - moved[0], axis=2).mean(axis=1)
+
+
+@pytest.mark.parametrize(
+    "mesh", [replace(STEPS, colors=None), painted(JAR)], ids=["shape", "colour"]
+)
+def test_turns_are_found_from_shape_or_from_colour(mesh):
+    take = TableTop(mesh, CAMERA).turned(rng(), 10)
+    estimate = track_any(take.frames)
+    assert len(estimate.placed) == 10
+    assert pose_errors(estimate, take.cameras, mesh).max() < 0.001
+    np.testing.assert_allclose(estimate.observations[0].frame.T_world_camera, np.eye(4), atol=1e-9)
+
+
+@pytest.mark.parametrize("masked", [False, True], ids=["on a table", "with no table"])
+def test_a_camera_carried_round_is_followed(masked):
+    mesh = painted(STEPS)
+    take = TableTop(mesh, CAMERA).circled(rng(), 10, error_m=0)
+    frames = []
+    for frame, true in zip(take.frames, take.cameras, strict=True):
+        depth = np.where(CAMERA.render(mesh, true).measured | (not masked), frame.depth, np.nan)
+        frames.append(replace(frame, depth=depth, T_world_camera=np.eye(4)))
+    estimate = track_any(frames)
+    assert len(estimate.placed) == 10
+    assert pose_errors(estimate, take.cameras, mesh).max() < 0.001
+
+
+def test_a_frame_of_something_else_is_named_and_left_out():
+    take = TableTop(STEPS, CAMERA).turned(rng(), 10)
+    take.frames[0] = TableTop(JAR, CAMERA).turned(rng(), 1).frames[0]
+    estimate = track_any(take.frames)
+    assert [bool(seen.left_out) for seen in estimate.observations] == [True] + [False] * 9
+    assert pose_errors(estimate, take.cameras, STEPS).max() < 0.001
+
+
+def test_a_plain_jar_is_refused_unless_it_stood_still():
+    frames = TableTop(JAR, CAMERA).turned(rng(), 6).frames
+    with pytest.raises(nbv.InputError, match=r"5 of 6 cannot be placed.*stick a few marks"):
+        reconstruct(frames)
+    assert len(reconstruct([frames[0]] * 3).observations) == 3
+
+
+def placed(mesh, ups, world=None):
+    takes = [TableTop(mesh, CAMERA).circled(rng(i), 6, up, 0) for i, up in enumerate(ups)]
+    world = np.eye(4) if world is None else world
+    frames = [
+        [replace(f, T_world_camera=world @ f.T_world_camera) for f in t.frames] for t in takes
+    ]
+    return [track(some, refine_poses=False) for some in frames], np.vstack(
+        [t.cameras for t in takes]
+    )
+
+
+def test_the_two_sides_of_a_fragment_are_joined_by_their_rim_in_any_world():
+    mesh = build_object("fresco", 3).fitted(0.2)
+    up = stable_ups(mesh.vertices - mesh.vertices.mean(axis=0))[0]
+    estimates, cameras = placed(mesh, [up, -up], pose_error(rng(), 5e5, 2.0))
+    both = join_placements(estimates)
+    assert pose_errors(both, cameras, mesh).max() < 0.0006
+    assert fuse(both).closed.guessed.mean() < 0.04
+
+
+def test_two_ways_that_give_different_models_ask_for_a_third_placement_which_settles_it():
+    """Each face of a slab has a block off its middle, and only its edge shows both."""
+    blocks = [box((0.03, 0.01, z), (0.05, 0.04, 0.016), GREY) for z in (-0.018, 0.018)]
+    feet = [box((x, y, 0), (0.02, 0.02, 0.052), GREY) for x in (-0.07, 0.07) for y in (-0.05, 0.05)]
+    slab = merge_meshes([box((0, 0, 0), (0.16, 0.12, 0.02), GREY), *blocks, *feet])
+    estimates, cameras = placed(slab, [UP, -UP, np.array([0, 1.0, 0])])
+    with pytest.raises(nbv.InputError, match="add a third placement"):
+        join_placements(estimates[:2])
+    assert pose_errors(join_placements(estimates), cameras, slab).max() < 0.001
+
+
+def test_recordings_of_two_different_objects_are_refused():
+    estimates = [placed(painted(STEPS, seed), [up])[0][0] for seed, up in ((0, UP), (1, -UP))]
+    with pytest.raises(nbv.InputError, match="placement 2 fits the others in no way"):
+        join_placements(estimates)
+
+
+def test_a_brick_has_six_stable_poses_and_a_thin_tile_two():
+    for size, count in (((0.2, 0.1, 0.06), 6), ((0.2, 0.2, 0.005), 2)):
+        ups = stable_ups(box((0, 0, 0), size, GREY).vertices)
+        assert len(ups) == count and abs(ups[0, 2]) == pytest.approx(1)
+        np.testing.assert_allclose(np.abs(ups).max(axis=1), 1, atol=1e-6)
+
+
+def test_a_flat_thing_is_to_be_turned_upside_down():
+    (estimate,), _ = placed(box((0, 0, 0), (0.16, 0.12, 0.012), GREY), [UP])
+    proposal = propose_placement(fuse(estimate))
+    assert proposal.up[2] < -0.99 and proposal.shows > 0.9
+    assert proposal.missing == pytest.approx(0.44, abs=0.04)
