@@ -22,7 +22,10 @@ CAMERA = DepthCamera(240, 200, 330.0)
 GREY, UP = (128, 128, 128), np.array([0, 0, 1.0])
 JAR = lathe([(0, 0), (0.05, 0), (0.06, 0.07), (0.03, 0.13), (0, 0.13)], GREY, sides=96)
 STEPS = merge_meshes(
-    [box((0, 0, 0.02), (0.14, 0.09, 0.04), GREY), box((0.04, 0.02, 0.06), (0.04, 0.05, 0.04), GREY)]
+    [
+        box((0, 0, 0.02), (0.14, 0.09, 0.04), GREY),
+        box((0.035, 0.015, 0.075), (0.07, 0.06, 0.07), GREY),
+    ]
 )
 
 
@@ -58,7 +61,7 @@ def test_a_camera_carried_round_is_followed(masked):
         depth = np.where(CAMERA.render(mesh, true).measured | (not masked), frame.depth, np.nan)
         frames.append(replace(frame, depth=depth, T_world_camera=np.eye(4)))
     estimate = track_any(frames)
-    assert len(estimate.placed) == 10
+    assert len(estimate.placed) >= 9  # one view is so low that the table gives no readings
     assert pose_errors(estimate, take.cameras, mesh).max() < 0.001
 
 

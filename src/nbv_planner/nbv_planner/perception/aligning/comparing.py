@@ -174,15 +174,15 @@ def _compare(
             if step < 0 or not error > 0:
                 continue
             way = 0.0, 0.0, -1.0
-            aside = (
-                image[row, column, OUTLINE] - 1 + abs(u - column) // 1 + abs(v - row) // 1
-            ) * cell
             if above > 0:
                 error, way = min(above, error), (p + 0.0, q + 0.0, r + 0.0)
-            elif aside < error:
+            else:
                 by_u = (image[row, column + 1, OUTLINE] - image[row, column - 1, OUTLINE]) / 2
                 by_v = (image[row + 1, column, OUTLINE] - image[row - 1, column, OUTLINE]) / 2
-                error, way = max(aside, 0.0), (by_u + 0.0, by_v + 0.0, -(by_u * x + by_v * y) / z)
+                aside = image[row, column, OUTLINE] - 0.5 + by_u * (u - column) + by_v * (v - row)
+                if aside * cell < error:
+                    error = max(aside * cell, 0.0)
+                    way = by_u + 0.0, by_v + 0.0, -(by_u * x + by_v * y) / z
             tallies[pair, 2] += min(1.0, max(0.0, 2 * error / tolerance - 1))
             _pull(sums, pair, (x, y, z), way, error, _soft(error / tolerance))
 

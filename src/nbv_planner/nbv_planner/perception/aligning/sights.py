@@ -78,7 +78,7 @@ def _fill(seen: Observation, image: FloatArray, lens: FloatArray, samples: Float
     chosen[pixels] = on_object[pixels]
     points, normals = frame.camera_points(chosen), camera_normals(frame, chosen)
     image[shown, DEPTH], image[shown, NORMAL : NORMAL + 3] = points[:, 2], normals
-    image[..., EMPTY_TO] = ndimage.minimum_filter(depth, 3)
+    image[..., EMPTY_TO] = np.where(shown, ndimage.minimum_filter(depth, 3), depth)
     image[..., OUTLINE] = ndimage.distance_transform_edt(~shown & (depth > 0))
     if frame.color is not None:
         image[..., TINT : TINT + 3] = _tints(frame, chosen, shown)

@@ -60,8 +60,12 @@ def join_placements(estimates: Sequence[Estimate], refine_poses: bool = True) ->
     for index, placement in enumerate(placements):
         T = invert_pose(T_body_world[0]) @ moves[index] @ poses[index] @ T_body_world[index]
         notes = (_SYMMETRIC.format(index + 1),) if index and matches[index].rivals else ()
-        T = T if index else np.eye(4)
-        result.append(replace(placement, T_object_world=T, notes=placement.notes + notes))
+
+        result.append(
+            replace(
+                placement, T_object_world=T if index else np.eye(4), notes=placement.notes + notes
+            )
+        )
     is_placed = [seen.left_out is None for p in placements for seen in p.observations]
     if refine_poses and sum(is_placed) == len(cameras):  # else those not chosen would stay behind
         cameras = _refined(sights, moves[owner] @ cameras, tolerances, size)

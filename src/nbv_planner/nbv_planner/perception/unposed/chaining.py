@@ -56,10 +56,11 @@ class Chainer:
         self._tolerance = self._size * np.clip(4 * spread * _SEARCHING[-1], _TIGHTEST, _LOOSEST)
 
     def chain(self, first: int) -> Chain:
-        """Go on from frame `first` to the end, then backwards to those that are still left."""
+        """Go on from frame `first` to the end, then try again those that are left, from both sides."""
         count = len(self._levels)
         poses: dict[int, FloatArray] = {first: np.eye(4)}
-        left_out = {}
+        left_out: dict[int, str] = {}
+        misfits = np.full(count, np.nan)
         order = [*range(first + 1, count), *range(first - 1, -1, -1)]
         for again in (False, True):
             for index in counted(order, "Placing frames"):
@@ -69,21 +70,18 @@ class Chainer:
                 else:
                     poses[index] = placed
                     left_out.pop(index, None)
+            while len(poses) > 1 and not poses.keys().isdisjoint(order):
+                frames = np.array(sorted(poses))
+                tally = self._settle(poses, frames)
+                misfits[frames] = self._tolerance * np.sqrt(tally.squares / (tally.agreeing + 1e-9))
+                limit = np.clip(4 * np.median(tally.cost), _WORST_COST / 4, _WORST_COST)
+                if tally.cost.max() < limit:
+                    break
+                left_out[worst := int(frames[tally.cost.argmax()])] = NO_FIT
+                del poses[worst]
             order = sorted(left_out, reverse=True)
-        cameras = np.array([poses.get(i, np.eye(4)) @ T for i, T in enumerate(self._levels)])
-        misfits = np.full(count, np.nan)
-        while len(poses) > 1:
-            frames = np.array(sorted(poses))
-            cameras, tally = self._settled(cameras, frames)
-            misfits[frames] = self._tolerance * np.sqrt(tally.squares / (tally.agreeing + 1e-9))
-            worst = int(tally.cost.argmax())
-            if tally.cost[worst] < np.clip(4 * np.median(tally.cost), _WORST_COST / 4, _WORST_COST):
-                break
-            left_out[frames[worst]] = NO_FIT
-            del poses[frames[worst]]
-        for index in left_out:
-            cameras[index] = cameras[min(poses, key=lambda other: abs(other - index))]
-        return Chain(cameras, left_out, misfits)
+        nearest = [min(poses, key=lambda other: abs(other - index)) for index in range(count)]
+        return Chain(np.array([poses[i] @ self._levels[i] for i in nearest]), left_out, misfits)
 
     def _search(self, fixed: int, moving: int) -> Fits:
         """The best few poses of one frame's level in another's."""
@@ -133,8 +131,9 @@ class Chainer:
         samples = np.array([moved_samples(T, self._samples[i]) for i, T in poses.items()], "f4")
         return Body(frames, stacked @ self._levels[frames], samples)
 
-    def _settled(self, cameras: FloatArray, frames: IntArray) -> tuple[FloatArray, Tally]:
-        """The cameras with the loop closed, and each of those frames' mean tally."""
+    def _settle(self, poses: dict[int, FloatArray], frames: IntArray) -> Tally:
+        """Correct all `poses` together, which closes the loop. Returns each frame's mean tally."""
+        cameras = np.array([poses.get(i, np.eye(4)) @ T for i, T in enumerate(self._levels)])
         axes = cameras[frames, :3, 2]
         ranked = np.argsort(-axes @ axes.T + 9 * np.eye(len(frames)), axis=1)[:, :-1]
         ranks = np.unique(np.geomspace(1, len(frames) - 1, 2 * _MOST_PARTNERS).round()).astype(int)
@@ -149,7 +148,8 @@ class Chainer:
             self._sights, cameras, bodies, frames[ends], points, tolerances, self._size, levelling
         )
         sums = np.array([np.bincount(ends.ravel(), column.repeat(2)) for column in tallies.T])
-        return moves[bodies] @ cameras, Tally(*sums / np.bincount(ends.ravel()))
+        poses.update({int(i): move @ poses[i] for i, move in zip(frames, moves, strict=True)})
+        return Tally(*sums / np.bincount(ends.ravel()))
 
 
 def _yaws(poses: FloatArray) -> FloatArray:
