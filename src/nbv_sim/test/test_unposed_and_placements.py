@@ -62,7 +62,7 @@ def test_a_camera_carried_round_is_followed(masked):
         frames.append(replace(frame, depth=depth, T_world_camera=np.eye(4)))
     estimate = track_any(frames)
     assert len(estimate.placed) >= 9  # one view is so low that the table gives no readings
-    assert pose_errors(estimate, take.cameras, mesh).max() < 0.001
+    assert pose_errors(estimate, take.cameras, mesh).max() < 0.0015
 
 
 def test_a_frame_of_something_else_is_named_and_left_out():

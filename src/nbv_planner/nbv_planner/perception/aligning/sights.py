@@ -17,6 +17,7 @@ SAMPLES = 2000
 # The images' channels. A tint is the logarithm of brightness, and of two ratios between colours.
 DEPTH, NORMAL, TINT, EMPTY_TO, OUTLINE = 0, 1, 4, 7, 8
 _MARGIN = 1.25  # the images' width over the object's
+_UNREAD_RIM = 16  # cells of surface that may be too steep or dark to read, beside the outline
 _DARK = 20.0  # added to colours, whose ratios are noise near black
 _TINTS = np.array([[1 / 3, 1 / 3, 1 / 3], [0.7, -0.7, 0], [0.4, 0.4, -0.8]], np.float32)
 
@@ -78,6 +79,12 @@ def _fill(seen: Observation, image: FloatArray, lens: FloatArray, samples: Float
     chosen[pixels] = on_object[pixels]
     points, normals = frame.camera_points(chosen), camera_normals(frame, chosen)
     image[shown, DEPTH], image[shown, NORMAL : NORMAL + 3] = points[:, 2], normals
+    if np.count_nonzero(depth) < 1.2 * np.count_nonzero(shown):
+        # Depth that was masked shows no background, but the object cannot be far outside it.
+        far_out = (
+            ndimage.distance_transform_edt(~ndimage.binary_fill_holes(depth > 0)) > _UNREAD_RIM
+        )
+        depth[far_out & np.outer(in_rows, in_columns)] = np.inf
     image[..., EMPTY_TO] = np.where(shown, ndimage.minimum_filter(depth, 3), depth)
     image[..., OUTLINE] = ndimage.distance_transform_edt(~shown & (depth > 0))
     if frame.color is not None:

@@ -51,7 +51,9 @@ def join_placements(estimates: Sequence[Estimate], refine_poses: bool = True) ->
         poses[index] = matches[index].pose
         whole = joined(whole, bodies[index], poses[index], size)
 
-    cameras = np.vstack([poses[index] @ body.cameras for index, body in enumerate(bodies)])
+    cameras: FloatArray = np.vstack(
+        [poses[index] @ body.cameras for index, body in enumerate(bodies)]
+    )
     owner = np.repeat(np.arange(len(bodies)), [len(body.frames) for body in bodies])
     tolerances = np.full(5, max(found.tolerance for found in matches.values()))
     pairs = np.argwhere(owner[:, None] != owner)

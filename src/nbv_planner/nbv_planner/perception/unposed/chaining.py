@@ -29,6 +29,7 @@ _USUAL_STEP = np.radians(65)
 _RIVAL_TURNS = np.radians((12, 40))  # nearer is the same fit; farther, a symmetry of the object
 _RIVAL_COST = 1.25  # times the best
 _WORST_COST = 0.3
+_LEAST_OVERLAP = 0.08  # of a frame's points, summed over the frames that it is fitted to
 _MOST_PARTNERS = 14
 _LEVELLING = 0.05
 
@@ -119,8 +120,9 @@ class Chainer:
             )
             now = _yaws(invert_pose(poses[previous]) @ fits.poses) * (index - previous)
             costs *= np.where((now * before < 0) & (steps > 0.1), 1.6, 1)
+        costs[fits.tally.agreeing * len(others) < _LEAST_OVERLAP] = np.inf
         best = int(costs.argmin())
-        if fits.tally.cost[best] > _WORST_COST:
+        if np.isinf(costs[best]) or fits.tally.cost[best] > _WORST_COST:
             return NO_FIT
         apart = angles_between(fits.poses, fits.poses[best])
         rivals = (apart > _RIVAL_TURNS[0]) & (apart < _RIVAL_TURNS[1])
