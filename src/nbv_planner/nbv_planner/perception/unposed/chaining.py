@@ -57,7 +57,7 @@ class Chainer:
         self._tolerance = self._size * np.clip(4 * spread * _SEARCHING[-1], _TIGHTEST, _LOOSEST)
 
     def chain(self, first: int) -> Chain:
-        """Go on from frame `first` to the end, then try again those that are left, from both sides."""
+        """Go on from frame `first` to the end, then try those that are left from both sides."""
         count = len(self._levels)
         poses: dict[int, FloatArray] = {first: np.eye(4)}
         left_out: dict[int, str] = {}
