@@ -38,6 +38,7 @@ class Subject:
     def __init__(self, mesh: Mesh, lies_flat: bool) -> None:
         self.mesh, self.table, self.truth = mesh, TableTop(mesh), TrueSurface(mesh)
         self.solid = trimesh.Trimesh(mesh.vertices, mesh.faces)
+        self.is_solid = lies_flat or self.solid.is_volume  # a fragment's rim is not welded
         points = trimesh.sample.sample_surface(self.solid, 5000, seed=0)[0]
         self.stable = stable_ups(np.vstack([mesh.vertices, points]) - points.mean(axis=0))
         self.up = self.stable[0] if lies_flat else np.array([0, 0, 1.0])
@@ -58,6 +59,7 @@ class Subject:
         return {
             "rms_mm": 1000 * self.truth.rms_error(vertices[::5]),
             "covered": float(np.mean(np.linalg.norm(offsets, axis=1) < COVERED_M)),
+            "noted": any("equally" in n for p in model.estimate.placements for n in p.notes),
             "left_out": len(model.poses) - len(model.observations),
         }
 
@@ -87,20 +89,21 @@ def placements(subject: Subject, rng: np.random.Generator) -> dict[str, float]:
         if name == "proposed":
             try:
                 result |= subject.judge(fuse(join_placements([first, second])), take)
-            except InputError:
+            except InputError as error:
+                print(f"# {error}")
                 result["refused"] = 1
     return result
 
 
 def volume(subject: Subject, rng: np.random.Generator) -> dict[str, float]:
     """Of a floating object seen from 24 sides, if its mesh encloses one and hides nothing."""
-    if not subject.solid.is_volume or len(subject.outer) < 4975:
+    if not subject.is_solid or len(subject.outer) < 4975:
         return {}
     table, poses = subject.table, [look_at(0.4 * d, (0, 0, 0)) for d in even_directions(24)]
     frames = [table.noise.spoil(table.camera.render(subject.mesh, pose), rng) for pose in poses]
     made = volume_and_centroid(fuse(track(frames)).closed)[0]
-    thickness_mm = 2000 * subject.solid.volume / subject.solid.area
-    return {"volume_error": made / subject.solid.volume - 1, "thickness_mm": thickness_mm}
+    true = abs(subject.solid.volume)
+    return {"volume_error": made / true - 1, "thickness_mm": 2000 * true / subject.solid.area}
 
 
 def subjects(options: argparse.Namespace) -> Iterator[tuple[str, Mesh, bool]]:

@@ -81,7 +81,12 @@ def open3d_pipeline(folder: Path, low: np.ndarray, high: np.ndarray) -> None:
     trajectory = o3d.camera.PinholeCameraTrajectory()
     trajectory.parameters = path
     coloring = o3d.pipelines.color_map
-    option = coloring.RigidOptimizerOption(maximum_iteration=30)
+    option = coloring.RigidOptimizerOption(
+        maximum_iteration=30,  # the default thresholds suit a room, and paint through small things
+        depth_threshold_for_visibility_check=0.003,
+        depth_threshold_for_discontinuity_check=0.03,
+        half_dilation_kernel_size_for_discontinuity_map=1,
+    )
     mesh, _ = coloring.run_rigid_optimizer(surface, images, trajectory, option)
     o3d.io.write_triangle_mesh(folder / "open3d.ply", mesh)
 

@@ -13,6 +13,7 @@ from nbv_planner.fusion.surface import Surface, neighbour_means, pieces, vertex_
 
 _REACH = 2.5  # how far the solid's boundary may be from the readings
 _WIDEST_GAP = 1.1  # along the surface, from a measured vertex to the nearest reading
+_LEAST_SUPPORT = 0.03  # of one frame's that faces the surface
 _SHEET_CLEARANCE = 0.12  # keeps the two sides of a leaf from crossing
 _SMALLEST_PATCH = 20  # vertices; a smaller hole or island is noise
 _SMALLEST_PIECE = 0.002  # of all vertices
@@ -39,7 +40,8 @@ def closed_surface(solid: Solid, readings: Readings, grid: Grid) -> Surface:
     at = at + 0.5 * (moves + ring @ moves)
 
     measured = fit.gap < max(1.0, grid.pixel / grid.voxel) * _WIDEST_GAP
-    measured |= _in_small_patches(ring, ~measured)
+    measured &= fit.support > _LEAST_SUPPORT
+    measured |= _in_small_patches(ring, ~measured) & (fit.crowding > 0)
     if (islands := _in_small_patches(ring, measured)).sum() < measured.sum():
         measured &= ~islands
     # Confidence rises with the number of frames that face a place, and falls as they disagree.
