@@ -107,14 +107,14 @@ def volume(subject: Subject, rng: np.random.Generator) -> dict[str, float]:
 
 
 def subjects(options: argparse.Namespace) -> Iterator[tuple[str, Mesh, bool]]:
+    for number in range(options.fragments):
+        seed = number + 1000 * (options.split == "test")
+        yield f"fresco {seed}", build_object("fresco", seed).fitted(SIZE_M), True
     with options.index.open() as file:
         paths = [row["path"] for row in csv.DictReader(file) if row["split"] == options.split]
     for number in np.random.default_rng(0).permutation(len(paths))[: options.meshes]:
         mesh = load_mesh(options.index.parent / paths[number]).fitted(SIZE_M)
         yield paths[number], mesh if options.plain else painted(mesh, number), False
-    for number in range(options.fragments):
-        seed = number + 1000 * (options.split == "test")
-        yield f"fresco {seed}", build_object("fresco", seed).fitted(SIZE_M), True
 
 
 def main() -> None:

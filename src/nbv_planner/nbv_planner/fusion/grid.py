@@ -69,12 +69,12 @@ def _fitting(size: FloatArray, voxel: float, most: int) -> float:
 
 
 def _noise(seen: Observation) -> float:
-    """σ of the object's readings, from second differences, in which slopes cancel.
+    """σ of the object's readings, from third differences, in which slopes and bends cancel.
 
     The lower quartile is used, because the larger ones are of the object's own detail.
     """
     every = np.s_[::_NOISE_STEP, ::_NOISE_STEP]
     depth = np.where(seen.on_object[every], seen.frame.depth[every], np.nan)
-    bends = np.abs(np.diff(depth, 2))
-    bends = bends[np.isfinite(bends)]
-    return float(np.quantile(bends, 0.25)) / (0.3186 * np.sqrt(6)) if len(bends) else 0.0
+    steps = np.abs(np.diff(depth, 3))
+    steps = steps[np.isfinite(steps)]
+    return float(np.quantile(steps, 0.25)) / (0.3186 * np.sqrt(20)) if len(steps) else 0.0
