@@ -49,7 +49,7 @@ def _level(seen: float, underneath: float) -> tuple[str, str]:
     share = f"about {min(seen, 0.99):.0%} of the surface was seen"
     if seen >= _COMPLETE:
         return "good", f"Complete: {share}."
-    if seen + underneath >= _COMPLETE_ABOVE and seen > underneath:
+    if seen + underneath >= _COMPLETE_ABOVE and (1 - seen) / 2 < underneath < seen:
         return "fair", f"Complete but for the underside: {share}."
     return (
         ("fair", f"Usable, with gaps: {share}.")
