@@ -37,7 +37,7 @@ def report(tmp_path_factory):
     mug = build_object("mug")
     rig = BlockedOnce(replace(mug, colors=np.full_like(mug.colors, 120)), DepthCamera(80, 60, 59.0))
     planner = nbv.Planner(nbv.ViewSpace.sphere(rig.region), correct_region=False, **options)
-    settings = ScanSettings(object=HOSTILE, views=3, options=options)
+    settings = ScanSettings(object=HOSTILE, views=3, options=options, export=["glb"])
     ScanJob(out).run(Setup(settings, rig, planner, truth=rig.mesh))
     return out / "report.html"
 

@@ -10,6 +10,7 @@ from command_line import nbv as command
 
 import nbv_planner as nbv
 from nbv_planner.fusion.model import reconstruct
+from nbv_planner.fusion.texture import texture
 from nbv_planner.scan import Reach
 from nbv_sim.camera import DepthCamera
 from nbv_sim.free_rig import FreeRig
@@ -18,6 +19,7 @@ from nbv_sim.objects.shapes import box
 from nbv_sim.stereo import STEREO
 from nbv_tools.job.scan_job import ScanJob, Setup
 from nbv_tools.job.settings import ScanSettings
+from nbv_tools.report.coarsening import coarsened
 from nbv_tools.report.scene import first_views
 
 CAMERA = DepthCamera(96, 72, 71.0)
@@ -82,3 +84,17 @@ def test_stepping_back_shows_what_those_frames_fuse_to():
 
     (area, outline), (true_area, true_outline) = area_and_outline(shown), area_and_outline(fused)
     assert area == pytest.approx(true_area, rel=0.1) and outline < 1.3 * true_outline
+
+
+def test_a_coarsened_mesh_keeps_its_colours_in_place():
+    mesh = build_object("fresco")
+    poses = nbv.ViewSpace.sphere(nbv.Region.around(mesh.vertices)).poses[[0, 2, 4]]
+    model = reconstruct(
+        [DepthCamera(160, 120, 119.0).render(mesh, pose, color=True) for pose in poses]
+    )
+    most = len(model.surface.faces) // 3
+    coarse, textured = coarsened(model.surface, texture(model, model.surface), most)
+    columns, rows = (textured.uv * textured.image.shape[1::-1]).astype(int).T
+    errors = np.abs(textured.image[rows, columns].astype(int) - coarse.colors[textured.sources])
+    assert most / 2 < len(textured.faces) <= most and np.median(errors) < 5 < coarse.colors.std()
+    np.testing.assert_array_equal(textured.sources[textured.faces], coarse.faces)

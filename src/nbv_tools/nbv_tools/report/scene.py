@@ -11,10 +11,11 @@ from PIL import Image
 
 from nbv_planner.common.arrays import FloatArray, IntArray
 from nbv_planner.fusion.model import Model
-from nbv_planner.fusion.surface import Surface, area_vectors
+from nbv_planner.fusion.surface import Surface
 from nbv_planner.fusion.texture import Textured, texture
 from nbv_planner.perception.estimate import Label
 from nbv_tools.job.log import ScanLog, StepEntry
+from nbv_tools.report.coarsening import coarsened
 from nbv_tools.report.upright import turn_upright
 
 # Together these keep the page under 10 MB.
@@ -27,6 +28,7 @@ _STEPS = 8192  # of position, to the unit
 _UV_STEPS = 16384
 _CUT_RADIUS = 1.5
 _CUT_FRAMES = 24
+_FINER = 2.0
 _SMALL_HOLE_RINGS = 3
 
 
@@ -41,16 +43,15 @@ class Scene:
     def data(self, textured: Textured | None) -> dict[str, Any]:
         """`textured` is that of the model's open mesh, if it has been made already."""
         log, model = self._log, self._model
-        surface = _coarsened(model.surface, model.voxel, _MOST_TRIANGLES)
-        if textured is None or surface is not model.surface:
-            textured = texture(model, surface)
+        if textured is None and _photos_are_finer(model):
+            textured = texture(model, model.surface)
         guessed = model.whole.with_faces(model.whole.guessed)
-        guessed = _coarsened(guessed, model.voxel, _MOST_GUESSED_TRIANGLES)
+        guessed = guessed._replace(colors=None)
         poses, most = np.array(model.poses), _MOST_MARKS // (2 * len(log.steps) + 1)
         return {
             "steps": _STEPS,
-            "measured": self._mesh(surface, textured),
-            "guessed": self._mesh(guessed),
+            "measured": self._mesh(*coarsened(model.surface, textured, _MOST_TRIANGLES)),
+            "guessed": self._mesh(*coarsened(guessed, None, _MOST_GUESSED_TRIANGLES)),
             "cut": self._cut_away(),
             "eyes": self._places(poses[:, :3, 3]),
             "rotations": (self._turn @ poses[:, :3, :3]).round(3).tolist(),
@@ -65,7 +66,7 @@ class Scene:
     def _places(self, points: ArrayLike) -> list[list[float]]:
         return self._in_view_space(points).round(3).tolist()
 
-    def _mesh(self, surface: Surface, textured: Textured | None = None) -> dict[str, Any]:
+    def _mesh(self, surface: Surface, textured: Textured | None) -> dict[str, Any]:
         sources = textured.sources if textured else np.arange(len(surface.vertices))
         mesh: dict[str, Any] = {
             "positions": _packed(self._in_view_space(surface.vertices[sources]) * _STEPS),
@@ -78,6 +79,8 @@ class Scene:
             picture.save(file := io.BytesIO(), "jpeg", quality=85)
             mesh["photo"] = "data:image/jpeg;base64," + b64encode(file.getvalue()).decode()
             mesh["uv"], mesh["uvSteps"] = _packed(textured.uv * _UV_STEPS), _UV_STEPS
+        elif surface.colors is not None:
+            mesh["colors"] = _packed(surface.colors)
         return mesh
 
     def _cut_away(self) -> dict[str, str | None]:
@@ -114,6 +117,12 @@ class Scene:
         return self._places([row[:3] for row in rows if row[3] > 1e-5])
 
 
+def _photos_are_finer(model: Model) -> bool:
+    """Whether a texture would show more than the colours at the mesh's vertices do."""
+    photos = model.paint.photos if model.paint else []
+    return any(model.voxel > _FINER * photo.pixel for photo in photos)
+
+
 def _packed(rows: np.ndarray) -> str:
     """Whole numbers as differences down each column, a plane for each byte, then deflated."""
     steps = np.diff(np.rint(rows).astype(np.int32), axis=0, prepend=np.int32(0)).T.ravel()
@@ -129,22 +138,3 @@ def first_views(surface: Surface) -> IntArray:
         for corner in corners:
             spread.at(first, corner, of_faces)
     return first[corners].max(axis=0)
-
-
-def _coarsened(surface: Surface, voxel: float, most: int) -> Surface:
-    """Vertices merged on ever coarser grids, which is many times quicker than collapsing edges."""
-    if len(surface.faces) <= most:
-        return surface
-    coarse, cell = surface, voxel * np.sqrt(len(surface.faces) / most)
-    facing = np.repeat(area_vectors(surface.vertices, surface.faces) @ (0.3, 0.2, 1.0), 3)
-    side = np.bincount(surface.faces.ravel(), facing) > 0  # a leaf's two sides must not merge
-    while len(coarse.faces) > most:
-        cells = ((surface.vertices - surface.vertices.min(axis=0)) / cell).astype(np.int64)
-        keys = 2 * np.ravel_multi_index(tuple(cells.T), cells.max(axis=0) + 1) + side
-        _, first, group = np.unique(keys, return_index=True, return_inverse=True)
-        sums = np.column_stack([np.bincount(group, axis) for axis in surface.vertices.T])
-        faces = group[surface.faces]
-        coarse = surface.remeshed(sums / np.bincount(group)[:, None], faces, first)
-        coarse = coarse.with_faces((faces != np.roll(faces, 1, axis=1)).all(axis=1))
-        cell *= 1.2
-    return coarse

@@ -35,6 +35,7 @@ async function geometryOf(mesh) {
   const geometry = new THREE.BufferGeometry().setIndex(new THREE.BufferAttribute(sorted, 1));
   geometry.setAttribute("position", await attribute(mesh.positions, 3, data.steps));
   if (mesh.uv) geometry.setAttribute("uv", await attribute(mesh.uv, 2, mesh.uvSteps));
+  if (mesh.colors) geometry.setAttribute("color", await attribute(mesh.colors, 3, 255));
   return Object.assign(geometry, { facesBefore });
 }
 
@@ -81,8 +82,9 @@ function startingAngles() {
 
 const photo = data.measured.photo && await new THREE.TextureLoader().loadAsync(data.measured.photo);
 if (photo) Object.assign(photo, { flipY: false, generateMipmaps: false, minFilter: THREE.LinearFilter });
+const hasColor = Boolean(photo || data.measured.colors);
 const looks = {
-  solid: material(photo ? { map: photo } : { color: "#b9b4aa" }),
+  solid: material(hasColor ? { map: photo ?? null, vertexColors: !photo } : { color: "#b9b4aa" }),
   seeThrough: material({ color: "#f4f6f8", transparent: true, opacity: 0.35 }),
   added: material({ color: ink("added") }),
   inside: setBack({ color: "#4a525c", side: THREE.BackSide }),
@@ -100,8 +102,8 @@ const parts = {
 for (const [name, points] of Object.entries(data.cut)) {
   if (points) parts[name].geometry.setAttribute("position", await attribute(points, 3, data.steps));
 }
-const headlight = new THREE.DirectionalLight("white", photo ? 0.35 : 0.65);
-const world = new THREE.Scene().add(new THREE.AmbientLight("white", photo ? 0.75 : 0.45), headlight, ...Object.values(parts));
+const headlight = new THREE.DirectionalLight("white", hasColor ? 0.35 : 0.65);
+const world = new THREE.Scene().add(new THREE.AmbientLight("white", hasColor ? 0.75 : 0.45), headlight, ...Object.values(parts));
 measured.computeBoundingSphere();
 
 const canvas = byId("scene");
