@@ -13,6 +13,7 @@ from nbv_sim.camera import DepthCamera
 from nbv_sim.free_rig import FreeRig
 from nbv_sim.mesh import load_mesh
 from nbv_sim.objects import build_object
+from nbv_tools.job.placements import scan_placements
 from nbv_tools.job.scan_job import ScanJob, Setup
 from nbv_tools.job.settings import ScanSettings
 
@@ -89,3 +90,22 @@ def test_without_the_gate_a_scan_still_stops_by_itself(tmp_path):
     command("scan", "fresco", "--gate", "none", "--out", tmp_path)
     log = log_of(tmp_path)
     assert log["stop"] == "done" and len(log["steps"]) < 10 and log["coverage"][-1] > 0.9
+
+
+def test_once_the_turn_is_asked_for_the_first_placement_is_never_scanned_again(tmp_path):
+    asked = []
+
+    def refusing(job, turn):
+        asked.append(turn.words)
+        raise nbv.Cancelled("nobody confirmed")
+
+    job, rig = ScanJob(tmp_path), FreeRig(MUG, CAMERA)
+    above = nbv.ViewSpace(rig.region, nbv.ViewSpace.sphere(rig.region).poses[:17])
+    first = Setup(ScanSettings(views=3), rig, nbv.Planner(above, "farthest", correct_region=False))
+    with pytest.raises(nbv.Cancelled):
+        scan_placements(job, first, refusing, 2)
+    assert (tmp_path / "placement-2/next-placement.png").exists()
+    with pytest.raises(nbv.Cancelled):  # with no rig for the first placement at all
+        scan_placements(ScanJob(tmp_path, resume=True), None, refusing)
+    assert asked[0] == asked[1] and asked[0].startswith("turn the object")
+    assert (log_of(tmp_path)["stop"], len(log_of(tmp_path)["poses"])) == ("cancelled", 3)

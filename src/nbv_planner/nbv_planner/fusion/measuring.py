@@ -16,7 +16,7 @@ class Measurements(NamedTuple):
 
     width: float  # of the rectangle round the object, seen from above
     depth: float
-    height: float  # along the first placement's up, or along Z if it has no support
+    height: float  # along `Model.up`
     area: float
     volume: float
     measured_area: float  # of the open mesh
@@ -24,9 +24,8 @@ class Measurements(NamedTuple):
 
 
 def measure_model(model: Model) -> Measurements:
-    closed, support = model.closed, model.estimate.placements[0].support
-    up = np.array([0, 0, 1.0]) if support is None else support.normal
-    level = Rotation.align_vectors((0, 0, 1), up)[0].as_matrix()
+    closed = model.closed
+    level = Rotation.align_vectors((0, 0, 1), model.up)[0].as_matrix()
     local = (closed.vertices - closed.vertices[0]) @ level.T
     width, depth = _rectangle(local[:, :2])
     return Measurements(

@@ -22,6 +22,8 @@ from nbv_planner.perception.unposed.posing import track_any
 from nbv_planner.region import Region
 
 FEWEST_TRIANGLES = 100
+_LEVEL = 0.1  # the sine of an angle
+_CAMERAS_AGREE = 0.5  # the length of the mean of their unit up directions
 _FEWEST_POINTS = 10
 
 
@@ -48,6 +50,19 @@ class Model:
     @property
     def region(self) -> Region:
         return self.estimate.region
+
+    @property
+    def up(self) -> FloatArray:
+        """The support's normal. With no support, Z, unless the cameras were upright another way."""
+        placement = self.estimate.placements[0]
+        if placement.support is not None:
+            return placement.support.normal
+        axes = np.array([seen.frame.T_world_camera[:3, :2] for seen in placement.observations])
+        cameras_up, roll = -axes[:, :, 1].mean(axis=0), np.abs(axes[:, 2, 0]).mean()
+        is_level = roll < _LEVEL and cameras_up[2] > _LEVEL
+        if is_level or np.linalg.norm(cameras_up) < _CAMERAS_AGREE:
+            return np.array([0, 0, 1.0])
+        return cameras_up / np.linalg.norm(cameras_up)
 
     @property
     def observations(self) -> list[Observation]:

@@ -79,7 +79,8 @@ def scan(
     from nbv_planner.errors import Cancelled
     from nbv_tools import terminal
     from nbv_tools.job import embedded
-    from nbv_tools.job.scan_job import ScanJob
+    from nbv_tools.job.placements import Turn, scan_placements
+    from nbv_tools.job.scan_job import ScanJob, Setup
     from nbv_tools.report.wording import gate_name
 
     asked = shared.given(
@@ -113,14 +114,16 @@ def scan(
         setup = embedded.set_up(settings, job.earlier)
         for note in getattr(setup.rig, "notes", ()):
             terminal.console.print(note, markup=False)
+
+        def turn_over(later: ScanJob, turn: Turn | None) -> Setup:
+            if turn:
+                terminal.console.print(f"Placement {turn.placement}: {turn.words}.")
+            return embedded.set_up_turned(setup, later, turn)
+
         try:
             with terminal.cancel_on_signal() as cancel:
                 show_view = partial(terminal.show_view, gate=gate_name(settings.options))
-                log = job.run(setup, show_view, cancel)
-                if settings.placements > 1:
-                    from nbv_tools.job.placements import scan_further_placements
-
-                    scan_further_placements(out, log, setup, resume, show_view, cancel)
+                log = scan_placements(job, setup, turn_over, settings.placements, show_view, cancel)
         except Cancelled as error:
             message = f"stopped; {out} holds the views so far, and --resume goes on"
             raise Cancelled(message) from error

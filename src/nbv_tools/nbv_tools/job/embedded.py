@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import block_diag
+from scipy.spatial.transform import Rotation
 
 from nbv_planner.errors import InputError
 from nbv_planner.frames import Frame
@@ -21,8 +22,9 @@ from nbv_sim.mesh import Mesh, load_mesh
 from nbv_sim.noise import PoseDrift
 from nbv_sim.objects import BUILT_IN, build_object
 from nbv_sim.stereo import STEREO, StereoNoise
+from nbv_tools.job.placements import Turn
 from nbv_tools.job.scan_job import ScanJob, Setup
-from nbv_tools.job.settings import RECORDING_RIG, ScanSettings
+from nbv_tools.job.settings import RECORDING_RIG, OutputSettings, ScanSettings
 
 _CHECKSUM_BYTES = 1 << 24
 
@@ -81,6 +83,21 @@ def set_up(settings: ScanSettings, earlier: Sequence[Frame] = ()) -> Setup:
     )
     planner = planner_for(views, settings, rig.make_views)
     return Setup(settings, rig, planner, rig.sensor, truth=placed)
+
+
+def set_up_turned(first: Setup, job: ScanJob, turn: Turn | None) -> Setup:
+    """A later placement, with the object laid as proposed and facing any way, as by hand."""
+    if turn is None:
+        assert job.saved is not None
+        return set_up(
+            job.saved.settings.model_copy(update={"views": first.settings.views}), job.earlier
+        )
+    assert first.truth is not None
+    rng = np.random.default_rng([first.settings.seed, turn.placement])
+    rotation = Rotation.from_euler("z", rng.uniform(0, 2 * np.pi)).as_matrix() @ turn.rotation
+    size = first.truth.transformed(block_diag(rotation, 1)).diagonal
+    changes = {"turn": rotation.tolist(), "size": size, "placements": 1}
+    return set_up(first.settings.model_copy(update=changes | OutputSettings().model_dump()))
 
 
 def _set_up_free(

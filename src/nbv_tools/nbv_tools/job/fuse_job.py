@@ -33,7 +33,7 @@ def placements_in(path: Path) -> list[Path]:
     """The recording itself, and after it the further placements of a scan that took several."""
     if not placement_folder(path, 2).is_dir() or not (path / SCAN_FILE).is_file():
         return [path]
-    count = ScanLog.read(path / SCAN_FILE).settings.placements
+    count = ScanLog.read(path / SCAN_FILE).placement
     further = [placement_folder(path, number) for number in range(2, count + 1)]
     return [path, *(folder for folder in further if (folder / CAMERAS_FILE).exists())]
 

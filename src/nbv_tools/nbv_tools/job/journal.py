@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from nbv_planner.errors import Cancelled, NbvError
 from nbv_planner.frames import DepthFrame
 from nbv_planner.recording import RecordingWriter
 from nbv_planner.region import Region
@@ -76,14 +75,6 @@ class Journal:
         log.advice = getattr(decision, "advice", None) or None
         log.last_failed_moves = _entries(outcome.failed_moves)
         log.last_missing = self._missing_surface()
-
-    def note_error(self, error: Exception) -> None:
-        """Only the first error is kept: it is the cause of any others."""
-        log = self.log
-        if log.error is None:
-            log.stop = "cancelled" if isinstance(error, Cancelled) else "failed"
-            log.error = str(error) if isinstance(error, NbvError) else repr(error)
-            log.completeness = None
 
     def write_log(self) -> None:
         if not self._holds_old_result:

@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import Field
 
 from nbv_planner.common.documents import Document, Section
+from nbv_planner.errors import Cancelled, NbvError
 from nbv_planner.recording.cameras import Pose, RegionEntry
 from nbv_tools.job.settings import ScanSettings
 
@@ -104,6 +105,7 @@ class ScanLog(Document):
     settings: ScanSettings
     stop: str = "running"  # then a `Stop`, "cancelled", "failed" or "fused"
     error: str | None = None
+    placement: int = 1  # the last that was begun
     verdict: VerdictEntry | None = None
     completeness: float | None = None  # the planner's estimate
     advice: str | None = None  # the planner's: what is missing, why, and what to do
@@ -119,3 +121,10 @@ class ScanLog(Document):
     last_failed_moves: list[FailedMoveEntry] = Field(default_factory=list)
     last_missing: list[list[float]] = Field(default_factory=list)
     poses: list[PoseEntry] = Field(default_factory=list)
+
+    def note_error(self, error: Exception) -> None:
+        """Only the first error is kept: it is the cause of any others."""
+        if self.error is None:
+            self.stop = "cancelled" if isinstance(error, Cancelled) else "failed"
+            self.error = str(error) if isinstance(error, NbvError) else repr(error)
+            self.completeness = None

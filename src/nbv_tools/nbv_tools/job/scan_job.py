@@ -44,10 +44,15 @@ class ScanJob:
     def __init__(self, out: Path, *, resume: bool = False, overwrite: bool = False) -> None:
         if resume and overwrite:
             raise InputError("resume the scan or overwrite it, not both")
-        self.out, self._overwrite = out, overwrite
+        self.out, self.overwrites = out, overwrite
         folder = Folder(out)
         self.saved = ScanLog.read(out / SCAN_FILE) if resume and folder.holds(SCAN_FILE) else None
         self._check_folder(folder, ScanSettings())
+
+    @property
+    def is_turned(self) -> bool:
+        """Whether the saved scan has asked for the object to be turned over."""
+        return self.saved is not None and self.saved.placement > 1
 
     @cached_property
     def earlier(self) -> list[DepthFrame]:
@@ -69,6 +74,8 @@ class ScanJob:
 
         Whatever error ends the scan, the model of the frames so far is written before it is raised.
         """
+        if self.is_turned:
+            raise InputError(f"the object of {self.out} has been turned; resume all its placements")
         settings = setup.settings.model_copy(update={"views": setup.settings.view_count})
         if self.saved:
             settings.check_resumes(self.saved.settings, self.out)
@@ -76,7 +83,7 @@ class ScanJob:
         with folder.writing():
             self._check_folder(folder, settings)
             log = self._first_log(settings, setup.planner)
-            journal = Journal(folder, log, setup.rig, setup.planner, self.earlier, self._overwrite)
+            journal = Journal(folder, log, setup.rig, setup.planner, self.earlier, self.overwrites)
 
             def save_then_tell(step: Step) -> None:
                 journal.save(step)
@@ -94,7 +101,7 @@ class ScanJob:
                 journal.note_outcome(outcome)
                 _check_views_taken(outcome, journal, setup)
             except Exception as error:
-                journal.note_error(error)
+                log.note_error(error)
                 with suppress(Exception):  # the first error is the one to tell
                     _conclude(journal, setup)
                 raise
@@ -103,7 +110,7 @@ class ScanJob:
 
     def _check_folder(self, folder: Folder, settings: ScanSettings) -> None:
         folder.refuse_clashes([*RECORDING_PATTERNS, *output_names(settings)])
-        if not (self.saved or self._overwrite):
+        if not (self.saved or self.overwrites):
             folder.refuse_earlier_result(
                 "carry on with --resume, replace it with --overwrite, or choose another folder"
             )
@@ -141,12 +148,12 @@ def _conclude(journal: Journal, setup: Setup) -> None:
     try:
         model = build_model([Source(frames, hint, crop=False)], log.settings)
     except InputError as error:
-        journal.note_error(failure := NbvError(f"{blindness}; {error}" if blindness else error))
+        log.note_error(failure := NbvError(f"{blindness}; {error}" if blindness else error))
         journal.write_log()
         raise failure from error
     nothing_seen = failures.nothing_seen(model, blindness)
     if nothing_seen:
-        journal.note_error(NbvError(nothing_seen))
+        log.note_error(NbvError(nothing_seen))
     if setup.truth is not None:
         log.coverage, log.surface_error_m = measure(model, setup.truth, log.settings.drift)
     write_outputs(journal.folder, log, model, setup.T_file_world)

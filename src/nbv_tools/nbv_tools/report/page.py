@@ -2,6 +2,7 @@
 
 import re
 import zipfile
+from base64 import b64encode
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -27,6 +28,7 @@ def write_report(path: Path, log: ScanLog, model: Model, textured: Textured | No
         name=Path(log.settings.object).name,
         log=log,
         stop_reason=wording.STOP_REASONS[log.stop],
+        next_placement=_next_placement(path.parent, log),
         size=wording.size(log),
         figures=wording.figures(log),
         files=wording.file_uses(log),
@@ -40,6 +42,14 @@ def write_report(path: Path, log: ScanLog, model: Model, textured: Textured | No
     )
     with atomic_path(path) as draft:
         draft.write_text(page, encoding="utf-8", errors="replace")
+
+
+def _next_placement(folder: Path, log: ScanLog) -> str | None:
+    """Its picture as a URL that holds the picture, so that the page stands alone."""
+    if not (log.model and log.model.next_placement):
+        return None
+    picture = (folder / log.model.next_placement.picture).read_bytes()
+    return "data:image/png;base64," + b64encode(picture).decode()
 
 
 def _three_js() -> str:

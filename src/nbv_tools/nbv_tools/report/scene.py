@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
+from scipy.spatial.transform import Rotation
 
 from nbv_planner.common.arrays import FloatArray, IntArray
 from nbv_planner.fusion.model import Model
@@ -16,7 +17,6 @@ from nbv_planner.fusion.texture import Textured, texture
 from nbv_planner.perception.estimate import Label
 from nbv_tools.job.log import ScanLog, StepEntry
 from nbv_tools.report.coarsening import coarsened
-from nbv_tools.report.upright import turn_upright
 
 # Together these keep the page under 10 MB.
 _MOST_TRIANGLES = 500_000
@@ -35,7 +35,8 @@ _SMALL_HOLE_RINGS = 3
 class Scene:
     def __init__(self, log: ScanLog, model: Model) -> None:
         self._log, self._model = log, model
-        self._turn, self._origin = turn_upright(model, bool(log.steps)), model.whole.vertices[0]
+        self._turn = Rotation.align_vectors((0, 0, 1), model.up)[0].as_matrix()
+        self._origin = model.whole.vertices[0]
         upright = (model.whole.vertices - self._origin) @ self._turn.T
         low, high = upright.min(axis=0), upright.max(axis=0)
         self._middle, self._size = (low + high) / 2, float(np.linalg.norm(high - low))

@@ -7,7 +7,6 @@ import numpy as np
 from nbv_planner.fusion.model import Model
 from nbv_planner.fusion.surface import area_vectors
 from nbv_tools.job.log import ScanLog, VerdictEntry
-from nbv_tools.report.upright import turn_upright
 
 _COMPLETE = 0.95
 _COMPLETE_ABOVE = 0.92  # with the underside, whose rim is counted among the other gaps
@@ -21,7 +20,7 @@ _ONE_SIDED = 0.3  # the share of the guessed area by which it faces away from th
 
 def verdict_of(log: ScanLog, model: Model) -> VerdictEntry:
     """From the planner's estimate and advice where the mesh bears them out, else from the mesh."""
-    seen, underneath, findings = _from_the_mesh(log, model)
+    seen, underneath, findings = _from_the_mesh(model)
     if log.advice and log.completeness is not None and log.completeness < seen + _MOST_OPTIMISM:
         seen, findings = log.completeness, re.findall(r"(About [^:]+): ([^.]+\.)", log.advice)
     missing = [f"{what}." for what, _ in findings]
@@ -58,9 +57,9 @@ def _level(seen: float, underneath: float) -> tuple[str, str]:
     )
 
 
-def _from_the_mesh(log: ScanLog, model: Model) -> tuple[float, float, list[tuple[str, str]]]:
+def _from_the_mesh(model: Model) -> tuple[float, float, list[tuple[str, str]]]:
     """The measured share, the share guessed underneath, and each gap with its remedy."""
-    whole, up = model.whole, turn_upright(model, bool(log.steps))[2]
+    whole, up = model.whole, model.up
     vectors = area_vectors(whole.vertices, whole.faces)
     areas = np.linalg.norm(vectors, axis=1)
     below = whole.guessed & (vectors @ up < _FACES_DOWN * areas)

@@ -17,6 +17,7 @@ STOP_REASONS = {
 }
 _FILE_USES = {
     "cloud.ply": "the measured points, for CloudCompare or MeshLab",
+    "next-placement.png": "how to lay the object for another scan",
     "scan.json": "every figure on this page, for programs",
     "mesh.ply": "the measured surface, open where nothing was seen",
     "mesh-watertight.ply": "closed by guessing the gaps, for volumes",
