@@ -30,20 +30,23 @@ def contains(keys: IntArray, wanted: IntArray) -> BoolArray:
     return keys[np.searchsorted(keys, wanted).clip(max=len(keys) - 1)] == wanted
 
 
+def thinned(frame: DepthFrame, stride: int) -> DepthFrame:
+    K = np.diag([1 / stride, 1 / stride, 1]) @ frame.K
+    return DepthFrame(frame.depth[::stride, ::stride], K, frame.T_world_camera)
+
+
 def surface_points(frame: DepthFrame, cell: float, farthest: float) -> FloatArray:
     """One world point in each cell that holds a real surface.
 
     A keep-out never forgets, so strays and the phantoms behind an edge are left out: they are too
     few to a cell, or agree with none of the pixels beside them.
     """
-    stride = max(1, int(frame.K[0, 0] * _FINEST_PIXEL + 0.5))
-    K = np.diag([1 / stride, 1 / stride, 1]) @ frame.K
-    thinned = DepthFrame(frame.depth[::stride, ::stride], K, frame.T_world_camera)
-    depth = np.where(thinned.measured & (thinned.depth < farthest), thinned.depth, np.nan)
+    frame = thinned(frame, max(1, int(frame.K[0, 0] * _FINEST_PIXEL + 0.5)))
+    depth, K = np.where(frame.measured & (frame.depth < farthest), frame.depth, np.nan), frame.K
     padded, tolerance = np.pad(depth, 1, constant_values=np.nan), 0.005 + 0.03 * depth
     beside = (padded[:-2, 1:-1], padded[2:, 1:-1], padded[1:-1, :-2], padded[1:-1, 2:])
     solid = np.sum([np.abs(other - depth) < tolerance for other in beside], axis=0) >= 2
-    points = thinned.world_points(solid)
+    points = frame.world_points(solid)
     _, cells, counts = np.unique(keys_of(points, cell), return_inverse=True, return_counts=True)
     areas = np.bincount(cells, depth[solid] ** 2 / (K[0, 0] * K[1, 1]))
     means = np.column_stack([np.bincount(cells, axis) for axis in points.T]) / counts[:, None]
@@ -52,13 +55,11 @@ def surface_points(frame: DepthFrame, cell: float, farthest: float) -> FloatArra
     return means[(areas >= _LEAST_AREA_M2) & (counts >= fewest)]
 
 
-def seen_through(frame: DepthFrame, points: FloatArray, margin: float) -> BoolArray:
-    """Which world points have a ray that goes on for more than `margin` past them."""
+def readings_at(frame: DepthFrame, points: FloatArray) -> tuple[BoolArray, FloatArray, FloatArray]:
+    """Which world points are in the image; and for those, their depth and the reading there."""
     x, y, z = transform_points(invert_pose(frame.T_world_camera), points).T
     (fx, _, cx), (_, fy, cy), (height, width) = frame.K[0], frame.K[1], frame.depth.shape
     ahead = np.maximum(z, 1e-6)
     columns, rows = np.rint(x / ahead * fx + cx), np.rint(y / ahead * fy + cy)
     inside = (z > 0) & (columns >= 0) & (columns < width) & (rows >= 0) & (rows < height)
-    readings = frame.depth[rows[inside].astype(int), columns[inside].astype(int)]
-    inside[inside] = readings > z[inside] + margin
-    return inside
+    return inside, z[inside], frame.depth[rows[inside].astype(int), columns[inside].astype(int)]

@@ -14,9 +14,10 @@ from nbv_robot.arm import Survey
 from nbv_robot.description import Description
 from nbv_robot.driving import Circle, DriveLimits
 from nbv_robot.faults import Fault, RobotError
-from nbv_robot.footprint import Footprint, roof_height, route_to
+from nbv_robot.footprint import Footprint, route_to
 from nbv_robot.keep_out import KeepOut
 from nbv_robot.kinematics import Kinematics
+from nbv_robot.locating import roof_height
 from nbv_robot.losses import Loss
 from nbv_robot.rigs import ArmRig, Robot
 from nbv_robot.settings import ArmLimits
@@ -27,9 +28,8 @@ STOP_COUNTS = {"adaptive": AZIMUTH_STEPS["ring"], "fixed": 10}
 CIRCLE_RADIUS_M = 0.65
 _WIDENINGS_M = np.arange(25) * 0.05  # a smaller step the base would not leave its place for
 _RECENTER_M = 0.08
+_EASY_REACH_M = 0.2  # from the base's axis to a view
 _AT_STOP_RAD = 0.06
-_LOOKS_AHEAD = 2
-_UNSEEN_PLACES = 3  # fewer are gaps in the image
 
 
 class Circuit(ArmRig):
@@ -102,6 +102,9 @@ class Circuit(ArmRig):
         if self._at != (self.circle, stop):
             self._drive(stop * self._step)
             self._at, self._first_open = (self.circle, stop), stop
+            self.capture()  # the stowed camera faces the object, from a side that is new
+            if not self._has_aimed:
+                self._check_place()
         self._aim(views.poses[view], by_stow=True)
         self._first_open = stop if self._is_adaptive else stop + 1
 
@@ -114,12 +117,20 @@ class Circuit(ArmRig):
             except MoveError:
                 self._stow()
 
+    def least_distance(self) -> float:
+        """Views go further out with the circle, as when the object is on a table."""
+        # A quarter of a lap passes a corner of any table, and is not stopped by a shelf beside it.
+        circles = self._narrowest_circles().items()
+        radii = (circle.radius for count, circle in circles if count > len(self._azimuths) / 4)
+        radius = min(radii, default=self.circle.radius)
+        return radius - _EASY_REACH_M if radius > self.circle.radius else 0.0
+
     def explain(self) -> str:
         circle = f"the base keeps {self.circle.radius:.2f} m from the centre"
         cut = ", and an obstacle cuts its lap short" if self._is_cut_short else ""
         return f"{circle}{cut}; {super().explain()}"
 
-    def _look_round(self) -> None:
+    def _check_place(self) -> None:
         if (height := roof_height(self.keep_out)) is not None:
             raise RobotError(
                 Fault.NO_OBJECT,
@@ -128,26 +139,22 @@ class Circuit(ArmRig):
             )
 
     def _follow(self, views: ViewSpace) -> None:
-        """Views that have moved with their region take the circle along."""
+        """Views that have moved with their region take the circle along, and stay inside it."""
         have_moved = self._poses is not None and not np.array_equal(self._poses, views.poses)
         self._poses, (x, y, _) = views.poses, views.region.center
         if have_moved and math.dist((x, y), (self.circle.x, self.circle.y)) > _RECENTER_M:
             self.circle = replace(self.circle, x=x, y=y)
             passed = math.ceil((self._progress(self.circle) - _AT_STOP_RAD) / self._step)
             self._first_open = max(self._first_open, passed)
+        spread = np.linalg.norm(views.positions[:, :2] - (self.circle.x, self.circle.y), axis=1)
+        if (outer := float(np.quantile(spread, 0.75))) > self.circle.radius - _EASY_REACH_M / 2:
+            self.circle = replace(self.circle, radius=round(outer + _EASY_REACH_M, 2))
 
     def _fit_circle(self, views: ViewSpace) -> tuple[IntArray, Survey | None]:
         """The stops ahead that the base can get to, on the circle with the most of them that has
         a view in reach, and their survey."""
         remaining = len(self._azimuths) - self._first_open
-        narrowest: dict[int, Circle] = {}  # for each count of stops
-        for widening in _WIDENINGS_M:
-            circle = replace(self.circle, radius=self.circle.radius + float(widening))
-            count = self._free_stops(circle)
-            if count > max(narrowest, default=0):
-                narrowest[count] = circle
-            if count == remaining:
-                break
+        narrowest = self._narrowest_circles()
         if not narrowest and self._at is None:
             raise RobotError(
                 Fault.BLOCKED,
@@ -163,6 +170,19 @@ class Circuit(ArmRig):
             if (survey.lost == Loss.NONE).any():
                 break
         return ahead, survey
+
+    def _narrowest_circles(self) -> dict[int, Circle]:
+        """For each count of stops ahead that some circle lets the base get to."""
+        remaining = len(self._azimuths) - self._first_open
+        narrowest: dict[int, Circle] = {}
+        for widening in _WIDENINGS_M:
+            circle = replace(self.circle, radius=self.circle.radius + float(widening))
+            count = self._free_stops(circle)
+            if count > max(narrowest, default=0):
+                narrowest[count] = circle
+            if count == remaining:
+                break
+        return narrowest
 
     def _free_stops(self, circle: Circle) -> int:
         """How many stops in a row, from the first that is open, the base can drive to."""
@@ -190,11 +210,7 @@ class Circuit(ArmRig):
     def _drive(self, progress: float) -> None:
         """The laser sees one plane, so the camera first looks where the way is unseen."""
         route = self._route(self.circle, progress)
-        for _ in range(_LOOKS_AHEAD):
-            unseen = self._footprint.unseen(self.keep_out, route)
-            if len(unseen) < _UNSEEN_PLACES:
-                break
-            self._look(unseen[min(len(unseen) // 2, 2 * _UNSEEN_PLACES)])
+        self._look_at_most_of(self._footprint.widest_along(route, self.keep_out.floor_z), least=1)
         if not self._footprint.passable(self.keep_out, route)[-1]:
             raise MoveError("something is in the way of the base")
         self._stow()

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from nbv_planner.common.arrays import BoolArray, FloatArray
-from nbv_robot import cells
+from nbv_planner.geometry import unit_vectors
 from nbv_robot.driving import BasePose, Circle
-from nbv_robot.keep_out import EMPTY_CELL_M, KeepOut
+from nbv_robot.keep_out import KeepOut
 from nbv_robot.kinematics import Kinematics
 
 DRIVE_MARGIN_M = 0.05  # the base strays up to half of this from its route
@@ -48,15 +48,14 @@ class Footprint:
             depths.max(axis=0) <= _NO_DEEPER_M
         )
 
-    def unseen(self, keep_out: KeepOut, route: FloatArray) -> FloatArray:
-        """(K, 3) the points that the widest part of the robot will pass through, in order, and
-        that were not seen to be empty."""
+    def widest_along(self, route: FloatArray, floor_z: float) -> FloatArray:
+        """(K, 3) points that the widest part of the robot will pass through."""
         widest = self.radii.argmax()
-        ahead = route[np.linalg.norm(route - route[0], axis=1) > self.radii[widest] + EMPTY_CELL_M]
-        points = np.column_stack(
-            [ahead, np.full(len(ahead), keep_out.floor_z + self.heights[widest])]
-        )
-        return points[~keep_out.is_empty(points)]
+        ahead = unit_vectors(np.gradient(route, axis=0))
+        aside = self.radii[widest] * np.column_stack([-ahead[:, 1], ahead[:, 0]])
+        places = np.vstack([route - aside, route, route + aside])[::2]
+        places = places[np.linalg.norm(places - route[0], axis=1) > 1.1 * self.radii[widest]]
+        return np.column_stack([places, np.full(len(places), floor_z + self.heights[widest])])
 
 
 def route_to(pose: BasePose, circle: Circle, start: float, sweep: float) -> FloatArray:
@@ -66,17 +65,3 @@ def route_to(pose: BasePose, circle: Circle, start: float, sweep: float) -> Floa
     angles = start - np.linspace(0, sweep, int(sweep * circle.radius / ROUTE_STEP_M) + 2)
     arc = np.column_stack([np.cos(angles), np.sin(angles)]) * circle.radius + (circle.x, circle.y)
     return np.vstack([approach, arc])
-
-
-def roof_height(keep_out: KeepOut) -> float | None:
-    """The height of something wide that was seen over the region, with empty space under it."""
-    (x, y, z), diagonal, points = keep_out.region.center, keep_out.region.diagonal, keep_out.points
-    off_axis = np.hypot(points[:, 0] - x, points[:, 1] - y)
-    below = np.column_stack([points[:, :2], np.full(len(points), z)])
-    roof = (
-        (points[:, 2] > z + EMPTY_CELL_M) & (off_axis < 2.5 * diagonal) & keep_out.is_empty(below)
-    )
-    area = len(np.unique(cells.keys_of(below[roof], EMPTY_CELL_M))) * EMPTY_CELL_M**2
-    if area > diagonal**2 and off_axis[roof].min() < diagonal / 2:
-        return float(np.median(points[roof, 2]))
-    return None

@@ -28,7 +28,7 @@ class Margins:
     """How far each body of the arm stays from the floor and the keep-out, and from tipping."""
 
     def __init__(self, kinematics: Kinematics, clearance: float, tipping: float) -> None:
-        self.kinematics, self._tipping = kinematics, tipping
+        self.kinematics, self.clearance, self._tipping = kinematics, clearance, tipping
         headroom = kinematics.collisions.headroom
         # A shoulder that is built close to the table cannot keep the whole clearance from it.
         self.floor = np.where(headroom > 0, np.minimum(clearance, headroom / 2), -np.inf)

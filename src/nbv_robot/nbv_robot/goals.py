@@ -59,6 +59,10 @@ class Goals:
         solutions, losses = self._solutions(in_base)
         changes = solutions - start
         losses[(losses == Loss.NONE) & ~is_short_way(self._kinematics, changes)] = Loss.CABLES
+        # Where the camera itself has no room, no solution need be tried.
+        eyes = np.tile(poses[:, :3, 3], (len(stops), 1))
+        is_blocked = keep_out.to_obstacles(eyes, self._margins.clearance) < self._margins.clearance
+        losses[(losses == Loss.NONE) & is_blocked[:, None]] = Loss.OBSTACLE
         order = np.argsort(np.where(losses == Loss.NONE, effort(changes), np.inf), axis=1)
         goals, rows = np.full((len(bases), len(start)), np.nan), np.arange(len(bases))
         for choice in order.T:

@@ -87,7 +87,8 @@ class KeepOut:
         solid = np.vstack([points, *behind])
         solid = solid[solid[:, 2] > self.floor_z + _FLOOR_NOISE_M]
         watched = self._watched_cells()
-        empty = watched[cells.seen_through(image, watched, EMPTY_CELL_M / 2)]
+        inside, depths, readings = cells.readings_at(image, watched)
+        empty = watched[inside][readings > depths + EMPTY_CELL_M / 2]
         return replace(
             self,
             occupied=np.union1d(self.occupied, cells.keys_of(solid, CELL_M)),
@@ -160,7 +161,7 @@ class KeepOut:
 
     @cached_property
     def _tree(self) -> KDTree:
-        return KDTree(self.points, balanced_tree=False)
+        return KDTree(self.points, leafsize=48, compact_nodes=False, balanced_tree=False)
 
     @property
     def _support_top(self) -> float:

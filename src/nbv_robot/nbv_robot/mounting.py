@@ -14,7 +14,7 @@ _BRACKET_M = 0.012
 _BEHIND_TIP_M = 0.06
 # With fewer than six joints, a camera that looks along the last axis can only face away from the
 # base. Tilted, it looks to either side as that joint turns.
-_TILT_RAD = np.radians(35)
+_TILT_RAD = np.radians(45)
 
 
 def nominal_hand_eye(description: Description, flange: str) -> tuple[float, ...]:

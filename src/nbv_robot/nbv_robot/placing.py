@@ -1,16 +1,19 @@
 """Where on its table an arm sees the most of an object."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from nbv_planner.common.arrays import IntArray
+from nbv_planner.geometry import invert_pose, transform_points
 from nbv_planner.region import Region
 from nbv_planner.sensor import Sensor
 from nbv_planner.views import ViewSpace, even_directions
 from nbv_robot.arm import Arm
-from nbv_robot.keep_out import KeepOut
+from nbv_robot.keep_out import CELL_RADIUS_M, KeepOut
+from nbv_robot.kinematics import Kinematics
 from nbv_robot.losses import Loss
 
 _SHARES_OF_REACH = np.linspace(0.25, 0.9, 9)
@@ -24,8 +27,27 @@ class Place(NamedTuple):
     sides_seen: float  # the share of a ball's top and sides that the views in reach see well
 
 
+def held_back(
+    sensor: Sensor,
+    kinematics: Kinematics,
+    clearance: float,
+    diagonal: float,
+    least_distance: float = 0.0,
+) -> Sensor:
+    """The sensor to make views for: no nearer than lets a tool that juts past the lens clear the
+    object, or than `least_distance` from its centre."""
+    body, T_body_camera = kinematics.placement(kinematics.camera_link)
+    skin = kinematics.collisions.shape.skin
+    tool = skin.points[skin.body == body].reshape(-1, 3)
+    x, y, z = transform_points(invert_pose(T_body_camera), tool).T
+    room = (diagonal / 2 + clearance + CELL_RADIUS_M) ** 2 - x**2 - y**2
+    gap = np.max(z[room > 0] + np.sqrt(room[room > 0]), initial=least_distance) - diagonal / 2
+    return replace(sensor, near=float(np.clip(gap, sensor.near, 0.9 * sensor.far)))
+
+
 def survey_place(arm: Arm, region: Region, sensor: Sensor, every: int = 1) -> Place:
     """Of `every` so many of the views round the region, for an arm at the world's origin."""
+    sensor = held_back(sensor, arm.kinematics, arm.limits.clearance, region.diagonal)
     views, keep_out = ViewSpace.around(region, sensor), KeepOut(region, 0.0)
     stow, base = arm.kinematics.stow, np.eye(4)
     lost = arm.survey(keep_out, views.poses[::every], base[None], stow).lost

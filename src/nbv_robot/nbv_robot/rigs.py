@@ -10,17 +10,22 @@ import numpy as np
 from nbv_planner.common.arrays import FloatArray, IntArray
 from nbv_planner.errors import MoveError, NbvError
 from nbv_planner.frames import Frame
+from nbv_planner.region import Region
 from nbv_planner.scan import Reach
+from nbv_planner.sensor import Sensor
 from nbv_planner.views import ViewSpace
 from nbv_robot.arm import Survey
 from nbv_robot.driving import BasePose, Circle
 from nbv_robot.faults import Fault, RobotError
 from nbv_robot.keep_out import KeepOut
+from nbv_robot.locating import located
+from nbv_robot.lookout import Lookout, points_near
 from nbv_robot.losses import Loss, explain_losses
 
 LOOK_S = 2.0  # about what it takes to turn the camera and take a frame
-_LOOKS_ROUND_RAD = np.radians([75, 150, -75, -150])  # from the direction of the object
-_LOOK_DISTANCE_M, _LOOK_DROP_M = 0.6, 0.15
+_ROUND_CAMERA_M = 0.25  # the wrist and the gripper are within this of the camera
+_LOOKS_ROUND, _LOOKS_AHEAD = 12, 2
+_WORTH_A_LOOK = 3.0  # points of the lookout's grid
 
 
 class Robot(Protocol):
@@ -55,30 +60,49 @@ class ArmRig:
 
     def __init__(self, robot: Robot, keep_out: KeepOut) -> None:
         self._robot, self.keep_out = robot, keep_out
-        self._eye: FloatArray | None = None  # where the last frame was taken from
+        self._lookout = Lookout(keep_out.floor_z)
         self._has_begun = self._has_aimed = False
         self._lost: IntArray = np.empty(0, int)
+        self._located: Region | None = None
         self._halted: RobotError | None = None
 
     def capture(self) -> Frame:
         frame = self._robot.capture()
-        self.keep_out, self._eye = self.keep_out.with_frame(frame), frame.T_world_camera[:3, 3]
+        self.keep_out = self.keep_out.with_frame(frame)
+        self._lookout.note(frame)
         return frame
+
+    def locate(self, sensor: Sensor | None) -> Region:
+        """Look at the object, once, and return the region to plan the first view for."""
+        if self._located is None:
+            self._lookout.use(sensor)
+            stated, frame = self.keep_out.region, self.capture()
+            frame = self._look(np.array(stated.center)) or frame
+            self._located = located(self.keep_out, frame)
+            self._check_place()
+            self.keep_out = self.keep_out.grown_to_hold(self._located)
+        return self._located
+
+    def least_distance(self) -> float:
+        """From the object's centre to a view, below which the rig would reach few."""
+        return 0.0
 
     def explain(self) -> str:
         """Why the views of the last survey were out of reach."""
         return explain_losses(self._lost)
 
-    def _look_round(self) -> None:
+    def _check_place(self) -> None:
+        """Raise if what has been seen shows that the stated place cannot be right."""
+
+    def _look_round(self, views: ViewSpace) -> None:
         """What else there is to see before the first view."""
 
     def _take_in(self, views: ViewSpace) -> None:
         self.keep_out = self.keep_out.grown_to_hold(views.region)
         if not self._has_begun:
             self._has_begun = True
-            self.capture()
-            self._look(np.array(self.keep_out.region.center))
-            self._look_round()
+            self.locate(views.sensor)
+            self._look_round(views)
 
     def _survey(self, views: ViewSpace, stops: FloatArray | None) -> Survey:
         survey = self._robot.survey(self.keep_out, views.poses, stops)
@@ -90,19 +114,28 @@ class ArmRig:
             raise NbvError(f"no view could be reached: {self.explain()}")
 
     def _look_s(self, views: ViewSpace) -> FloatArray:
-        """A view in unseen space costs a look first, so those in empty space are preferred."""
+        """Views in space that was seen to be empty are preferred; another may need a look."""
         return LOOK_S * ~self.keep_out.is_empty(views.positions)
 
-    def _look(self, point: FloatArray) -> None:
+    def _look(self, point: FloatArray) -> Frame | None:
         """A look that cannot be taken is done without."""
         with suppress(MoveError):
             with self._moving():
                 self._robot.look(self.keep_out, point)
-            ArmRig.capture(self)
+            return self.capture()
+        return None
+
+    def _look_at_most_of(
+        self, points: FloatArray, looks: int = _LOOKS_AHEAD, least: float = _WORTH_A_LOOK
+    ) -> None:
+        for _ in range(looks):
+            if (target := self._lookout.next_target(points, least, self.keep_out)) is None:
+                return
+            self._look(target)
 
     def _aim(self, pose: FloatArray, by_stow: bool = False) -> None:
-        if not self.keep_out.is_empty(pose[:3, 3]):
-            self._look(pose[:3, 3])
+        way = np.linspace(self._lookout.eye, pose[:3, 3], 10)
+        self._look_at_most_of(points_near(way, _ROUND_CAMERA_M, self.keep_out.floor_z))
         with self._moving():
             try:
                 self._robot.aim(self.keep_out, pose)
@@ -152,11 +185,12 @@ class FixedArm(ArmRig):
     def finish(self) -> None:
         self._stow()
 
-    def _look_round(self) -> None:
-        """To both sides and behind, where the elbow will go."""
-        assert self._eye is not None
-        base, eye = self._robot.base_pose(), self._eye
-        x, y, _ = self.keep_out.region.center
-        for angle in math.atan2(y - base.y, x - base.x) + _LOOKS_ROUND_RAD:
-            way = _LOOK_DISTANCE_M * np.array([math.cos(angle), math.sin(angle)])
-            self._look(np.r_[base[:2] + way, eye[2] - _LOOK_DROP_M])
+    def _look_round(self, views: ViewSpace) -> None:
+        """Wherever the wrist may go, and round the base, where the elbow will."""
+        base, floor_z = self._robot.base_pose(), self.keep_out.floor_z
+        half_span = math.dist(base[:2], views.region.center[:2]) / 2 + _ROUND_CAMERA_M
+        elbow = points_near(
+            np.array([[base.x, base.y, floor_z + half_span / 2]]), half_span, floor_z
+        )
+        wrist = points_near(views.positions, _ROUND_CAMERA_M, floor_z)
+        self._look_at_most_of(np.vstack([wrist, elbow]), _LOOKS_ROUND, 2 * _WORTH_A_LOOK)

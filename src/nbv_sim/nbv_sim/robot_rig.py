@@ -28,12 +28,18 @@ class RobotRig:
     ) -> None:
         scene = robot.scene
         self.robot, self.notes = robot, notes
-        self.sensor, self.make_views = scene.sensor, scene.views
+        self.sensor, self.make_views = scene.sensor, scene.view_maker(scene.keep_out.region)
         self.route: Circuit | FixedArm = (
             Circuit(robot, scene.keep_out, scene.robot, circuit, arm_limits=scene.profile.limits)
             if scene.robot.mobile
             else FixedArm(robot, scene.keep_out)
         )
+
+    def first_views(self) -> ViewSpace:
+        """Look at the object, and fit the views to what that shows."""
+        region = self.route.locate(self.sensor)
+        self.make_views = self.robot.scene.view_maker(region, self.route.least_distance())
+        return self.make_views(region)
 
     @property
     def elapsed_s(self) -> float:
@@ -103,7 +109,7 @@ def build_rig(
     rig = RobotRig(EmbeddedRobot(scene, noise, drift, seeds), circuit, notes)
     for frame in earlier:
         rig.route.keep_out = rig.route.keep_out.with_frame(frame)
-    return rig, scene.views(region), scene.mesh
+    return rig, rig.first_views(), scene.mesh
 
 
 def _profile(kind: str, robot: str | None, sensor: str | None) -> tuple[Profile, list[str]]:

@@ -1,6 +1,8 @@
 """The cell that both simulators scan in: a robot, and the object on a pedestal or on its table."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +16,8 @@ from nbv_robot.circuit import CIRCLE_RADIUS_M
 from nbv_robot.description import SIMULATED_BALLAST_KG, Box, Description
 from nbv_robot.driving import BasePose
 from nbv_robot.keep_out import KeepOut
-from nbv_robot.placing import best_place
+from nbv_robot.kinematics import Kinematics
+from nbv_robot.placing import best_place, held_back
 from nbv_robot.profile import Profile, load_profile
 from nbv_sim.camera import DepthCamera
 from nbv_sim.mesh import Mesh, load_mesh, merge_meshes
@@ -86,10 +89,22 @@ class Scene:
     def camera(self) -> DepthCamera:
         return DepthCamera(*self.sensor.size, float(self.sensor.K[0, 0]))
 
+    @cached_property
+    def _kinematics(self) -> Kinematics:
+        return Kinematics(self.robot)
+
     def views(self, region: Region) -> ViewSpace:
+        return self.view_maker(self.keep_out.region)(region)
+
+    def view_maker(
+        self, first: Region, least_distance: float = 0.0
+    ) -> Callable[[Region], ViewSpace]:
         """An arm on a table has views at several distances. The others have the ring."""
-        name = "around" if has_table(self.robot) else "ring"
-        return views_for(name, self.keep_out.region, self.sensor, None, region)
+        clearance = self.profile.limits.clearance
+        sensor = held_back(self.sensor, self._kinematics, clearance, first.diagonal, least_distance)
+        return partial(
+            views_for, "around" if has_table(self.robot) else "ring", first, sensor, None
+        )
 
     def fixtures(self) -> list[Mesh]:
         """All but the floor and the object: the pedestal, the profile's boxes and the clutter."""

@@ -110,7 +110,8 @@ class EmbeddedTurntable(TurntableRig):
     ) -> None:
         self.table, self.notes, self.sensor = table, notes, table.scene.sensor
         arm = FixedArm(table.robot, table.scene.keep_out) if table.robot else None
-        super().__init__(table, arm, self.sensor, by_hand)
+        views = table.scene.views(table.scene.keep_out.region) if arm else None
+        super().__init__(table, arm, (views and views.sensor) or self.sensor, by_hand)
 
     def summary(self) -> dict[str, float]:
         arm_s = self.table.robot.elapsed_s if self.table.robot else 0.0

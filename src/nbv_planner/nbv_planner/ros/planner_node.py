@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from threading import Lock
 from typing import Any
@@ -71,13 +71,14 @@ class PlannerNode(NbvNode):
         self.serve(srv.SetGoal, "~/set_goal", self._set_goal)
         self.get_logger().info(f"{self._settings.method} over {len(self._planner.views)} views")
 
-    def _start_over(self, region: Region | None, poses: FloatArray | None = None) -> None:
+    def _start_over(
+        self, region: Region | None, poses: FloatArray | None = None, nearest: float = 0.0
+    ) -> None:
         settings = self._settings
+        sensor = replace(self._sensor, near=max(self._sensor.near, nearest))
         region = region or Region(settings.center, settings.diagonal, settings.support_z)
         make_views: Callable[[Region], ViewSpace]
-        make_views = partial(
-            views_for, settings.view_space, region, self._sensor, settings.view_distance
-        )
+        make_views = partial(views_for, settings.view_space, region, sensor, settings.view_distance)
         if poses is not None:
             make_views = ViewSpace(region, poses, self._sensor).following
         self._planner = Planner(
@@ -98,6 +99,7 @@ class PlannerNode(NbvNode):
             self._start_over(
                 convert.region_from(request.region) if request.region.diagonal else None,
                 convert.poses_from(request.poses) if request.poses else None,
+                request.nearest,
             )
             self._goal.show(None)
             response.views = self._views_msg

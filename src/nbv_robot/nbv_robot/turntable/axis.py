@@ -10,9 +10,8 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from nbv_planner.common.arrays import FloatArray
-from nbv_planner.geometry import transform_points, unit_vectors
+from nbv_planner.geometry import transform_points, turn_from_z, unit_vectors
 from nbv_planner.perception.estimate import Plane
-from nbv_planner.views import turn_from_z
 from nbv_robot.faults import Fault, RobotError
 
 _SAMPLES, _PROBES = 4000, 500

@@ -79,8 +79,10 @@ class AdviceNode(PlannerNode):
                 told = kind
                 self.stopping.wait(1.0)
 
-    def _start_over(self, region: Region | None, poses: FloatArray | None = None) -> None:
-        super()._start_over(region, poses)
+    def _start_over(
+        self, region: Region | None, poses: FloatArray | None = None, nearest: float = 0.0
+    ) -> None:
+        super()._start_over(region, poses, nearest)
         self._places, self._has_region = [], region is not None
 
     def _pose_at(self, moment: float) -> FloatArray | None:

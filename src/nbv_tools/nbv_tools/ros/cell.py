@@ -19,6 +19,8 @@ from nbv_robot.description import Description
 from nbv_robot.driving import DriveLimits
 from nbv_robot.faults import Fault, RobotError
 from nbv_robot.keep_out import KeepOut
+from nbv_robot.kinematics import Kinematics
+from nbv_robot.placing import held_back
 from nbv_robot.rigs import FixedArm
 from nbv_robot.ros.convert import floor_under
 from nbv_robot.settings import ArmLimits, Settings
@@ -74,17 +76,20 @@ class Cell:
         """`ask` has the user do something, and waits until it is confirmed."""
         circuit, poses = self.settings.circuit if self._has_base else None, None
         rig: Rig
+        nearest = 0.0
         if self.settings.turntable:
             rig = self._turntable(goal, scan, robot, ask)
             views = rig.find_axis()
             region, poses = views.region, views.poses
         else:
             keep_out = self._keep_out(robot, goal, scan)
-            rig, region = FixedArm(robot, keep_out), keep_out.region
+            carrier: FixedArm | Circuit = FixedArm(robot, keep_out)
             if circuit:
                 radius = self.settings.circle_radius
-                rig = Circuit(robot, keep_out, self._robot, circuit, radius, *self._limits)
-        planner = RemotePlanner(self.clients, cancel, region, poses)
+                carrier = Circuit(robot, keep_out, self._robot, circuit, radius, *self._limits)
+            rig, region = carrier, carrier.locate(Sensor.named(self._robot.sensor))
+            nearest = self._view_sensor(region.diagonal, carrier.least_distance()).near
+        planner = RemotePlanner(self.clients, cancel, region, poses, nearest)
         settings = ScanSettings(
             object=Path(self.settings.object).stem,
             rig="ros",
@@ -94,6 +99,10 @@ class Cell:
             views=goal.views or None,
         )
         return Setup(settings, rig, planner, planner.views.sensor)
+
+    def _view_sensor(self, diagonal: float, least_distance: float = 0.0) -> Sensor:
+        sensor, clearance = Sensor.named(self._robot.sensor), self._limits[1].clearance
+        return held_back(sensor, Kinematics(self._robot), clearance, diagonal, least_distance)
 
     def _turntable(
         self, goal: Any, scan: ScanJob, robot: RemoteRobot, ask: Callable[[str], None]
@@ -107,7 +116,10 @@ class Cell:
         robot.publishes_frames, by_hand = False, self.settings.turntable == "by_hand"
         table = RemoteTable(robot, ask_for_turn if by_hand else robot.turn_table)
         arm = FixedArm(robot, self._stated(robot, goal, None)) if self._has_arm else None
-        return TurntableRig(table, arm, Sensor.named(self._robot.sensor), by_hand)
+        sensor = Sensor.named(self._robot.sensor)
+        if arm:
+            sensor = self._view_sensor(arm.keep_out.region.diagonal)
+        return TurntableRig(table, arm, sensor, by_hand)
 
     def _keep_out(self, robot: RemoteRobot, goal: Any, scan: ScanJob) -> KeepOut:
         keep_out = self._stated(robot, goal, scan.saved)

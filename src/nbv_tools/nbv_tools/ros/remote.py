@@ -142,7 +142,12 @@ class RemotePlanner:
     """Starts by emptying the planner node's belief."""
 
     def __init__(
-        self, clients: Clients, cancel: Event, region: Region, poses: FloatArray | None = None
+        self,
+        clients: Clients,
+        cancel: Event,
+        region: Region,
+        poses: FloatArray | None = None,
+        nearest: float = 0.0,
     ) -> None:
         self._clients, self._wait = clients, (clients.timeout_s, cancel)
         clients.capture_id = ""
@@ -150,6 +155,7 @@ class RemotePlanner:
             *self._wait,
             region=convert.region_msg(region),
             poses=[] if poses is None else convert.pose_msgs(poses),
+            nearest=nearest,
         )
         self.views = convert.views_from(fresh.views)
         self.method: str = fresh.method

@@ -1,0 +1,95 @@
+"""Where the camera has looked so far, and where it should look before the robot moves there."""
+
+import math
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from nbv_planner.common.arrays import BoolArray, FloatArray
+from nbv_planner.frames import DepthFrame, Frame
+from nbv_planner.geometry import unit_vectors
+from nbv_planner.sensor import Sensor
+from nbv_robot import cells
+from nbv_robot.keep_out import CELL_M, KeepOut
+
+SPACING_M = 0.08
+_USUAL_RANGE_M = (0.2, 2.0)
+_KEPT_WIDTH = 100  # pixels
+_IN_ONE_LOOK, _STRAIGHT_AHEAD = math.cos(math.radians(30)), math.cos(math.radians(18))
+_SAME_PLACE_M = 0.2
+_LOW_M, _HIGH_WEIGHT = 0.4, 0.25  # most obstacles stand on the table, and so show low down
+_MOST_TARGETS = 400
+_SIGHT_STEPS = 16
+
+
+class Lookout:
+    """A point was *looked at* if anything there would have shown. That is less than its having
+    been seen empty, for which there must be something in range behind it."""
+
+    def __init__(self, floor_z: float) -> None:
+        self._floor_z, (self._near, self._far) = floor_z, _USUAL_RANGE_M
+        self._frames: list[DepthFrame] = []
+        self._tried: list[tuple[FloatArray, FloatArray]] = []  # from where, and which way
+
+    @property
+    def eye(self) -> FloatArray:
+        """Where the last frame was taken from."""
+        return self._frames[-1].T_world_camera[:3, 3]
+
+    def use(self, sensor: Sensor | None) -> None:
+        if sensor is not None:
+            self._near, self._far = sensor.near, min(sensor.far, _USUAL_RANGE_M[1])
+
+    def note(self, frame: Frame) -> None:
+        image = frame.as_depth()
+        self._frames.append(cells.thinned(image, image.depth.shape[1] // _KEPT_WIDTH + 1))
+
+    def unlooked(self, points: FloatArray) -> BoolArray:
+        """Which of the (M, 3) world points no frame has looked at."""
+        unlooked = np.ones(len(points), bool)
+        for frame in self._frames:
+            rest = np.flatnonzero(unlooked)
+            inside, depths, readings = cells.readings_at(frame, points[rest])
+            height = frame.T_world_camera[2, 3] - self._floor_z
+            drops = frame.T_world_camera[2, 3] - points[rest[inside], 2]
+            # A ray that would meet the floor in range, and has no reading, was blocked.
+            is_blocked = ~(readings > 0) & (depths * height < self._far * drops)
+            is_blocked |= (readings > 0) & (readings < depths - SPACING_M)
+            unlooked[rest[inside][(depths > self._near) & (depths < self._far) & ~is_blocked]] = (
+                False
+            )
+        return unlooked
+
+    def next_target(self, points: FloatArray, least: float, keep_out: KeepOut) -> FloatArray | None:
+        """The point to face so as to look at most of what is left of (M, 3) `points`, if that is
+        at least so many. No way is given twice from one place."""
+        points = points[self.unlooked(points)]
+        ranges, ways = np.linalg.norm(points - self.eye, axis=1), unit_vectors(points - self.eye)
+        is_open = (ranges > 1.2 * self._near + SPACING_M) & (ranges < self._far)
+        for eye, way in self._tried:
+            if math.dist(eye, self.eye) < _SAME_PLACE_M:
+                is_open &= ways @ way < _STRAIGHT_AHEAD
+        points, ways = points[is_open], ways[is_open]
+        sight_lines = np.linspace(self.eye, points, _SIGHT_STEPS)[1:].reshape(-1, 3)
+        is_clear = keep_out.to_obstacles(sight_lines, CELL_M) > CELL_M / 2
+        in_sight = is_clear.reshape(_SIGHT_STEPS - 1, len(points)).all(axis=0)
+        points, ways = points[in_sight], ways[in_sight]
+        weights = np.where(points[:, 2] - self._floor_z < _LOW_M, 1.0, _HIGH_WEIGHT)
+        targets = np.arange(0, len(points), len(points) // _MOST_TARGETS + 1)
+        gains = (ways[targets] @ ways.T > _IN_ONE_LOOK) @ weights
+        if gains.max(initial=0) < least:
+            return None
+        # Of those that gain about as much, the one that is the shortest turn away.
+        nearness = ways[targets] @ self._frames[-1].T_world_camera[:3, 2]
+        best = targets[np.argmax((gains >= least) * gains * (1.5 + nearness))]
+        self._tried.append((self.eye, ways[best]))
+        return points[best]
+
+
+def points_near(path: FloatArray, radius: float, floor_z: float) -> FloatArray:
+    """(M, 3) a grid of points above the floor and within `radius` of any of (K, 3) points."""
+    low, high = path.min(axis=0) - radius, path.max(axis=0) + radius
+    low[2] = max(low[2], floor_z + SPACING_M)
+    axes = (np.arange(a, b, SPACING_M) for a, b in zip(low, high, strict=True))
+    grid = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 3)
+    return grid[KDTree(path).query(grid)[0] < radius]
