@@ -100,6 +100,14 @@ def test_the_two_sides_of_a_fragment_are_joined_by_their_rim_in_any_world():
     assert fuse(both).closed.guessed.mean() < 0.04
 
 
+def test_a_tile_too_thin_for_its_rim_to_be_read_gets_its_thickness_from_the_table():
+    tile = merge_meshes(
+        [box((0, 0, 0), (0.16, 0.07, 0.005), GREY), box((0.04, 0.06, 0), (0.05, 0.05, 0.005), GREY)]
+    )
+    estimates, cameras = placed(painted(tile), [UP, -UP])
+    assert pose_errors(join_placements(estimates), cameras, tile).max() < 0.0007
+
+
 def test_two_ways_that_give_different_models_ask_for_a_third_placement_which_settles_it():
     """Each face of a slab has a block off its middle, and only its edge shows both."""
     blocks = [box((0.03, 0.01, z), (0.05, 0.04, 0.016), GREY) for z in (-0.018, 0.018)]

@@ -1,1 +1,1 @@
-"""From frames to a 3D model. Importing the modules here loads Open3D."""
+"""From an estimate to a 3D model. Importing the modules here loads Open3D."""

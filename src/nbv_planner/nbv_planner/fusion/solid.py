@@ -51,7 +51,8 @@ def solid_of(
     field.ravel()[doubtful[empty]] *= -1
 
     thin = ndimage.map_coordinates(field, (at - normals).T, order=1) < 0.1
-    _add_sheets(np.column_stack([at - 0.3 * normals, normals])[thin], field)
+    centres = np.clip(at - 0.3 * normals, 2, np.array(grid.shape, np.float32) - 4)
+    _add_sheets(np.column_stack([centres, normals])[thin], field)
     if support is not None:
         x, y, z = (
             (np.arange(size) * slope).astype(np.float32)

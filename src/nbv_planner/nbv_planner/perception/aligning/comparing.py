@@ -19,8 +19,10 @@ from nbv_planner.perception.aligning.sights import (
 _ALIKE = 0.6  # the cosine between the normals of one surface
 _LEAST_FACING = 0.15
 _TINT_NOISE = (0.16, 0.05, 0.05)  # shading changes brightness as an object turns, but not hue
+_RESTING, _GRAVITY = 0.6, 0.04  # of the tolerance; a weight so small that any shared rim outdoes it
 _WIDEST_EXPOSURE = 0.4
-_EXPOSURE_POINTS = 48
+_EXPOSURE_POINTS = 96
+_COLOR_WEIGHT = 0.09  # a tint that is off by its noise counts as a surface off by 0.3 cells
 
 
 class Tally(NamedTuple):
@@ -35,8 +37,7 @@ class Tally(NamedTuple):
     def cost(self) -> FloatArray:
         """Low for a good fit. Overlap counts for little, or the least turn would always win."""
         faults = self.contradicted + 0.5 * self.miscolored + 0.04 * self.squares
-        faults += 0.001 + 0.1 * np.exp(-self.agreeing / 0.003)  # out of sight, nothing disagrees
-        return faults / (self.agreeing + 0.03) ** 0.75
+        return (faults + 0.001) / (self.agreeing + 0.03) ** 0.75
 
 
 def compare(
@@ -91,6 +92,27 @@ def _pull(sums: FloatArray, pair: int, p: Vector, n: Vector, error: float, weigh
                 sums[pair, i, j] += weight * row[i] * row[j]
 
 
+@numba.njit(inline="always")
+def _dot(one: Vector, other: Vector) -> float:
+    return one[0] * other[0] + one[1] * other[1] + one[2] * other[2]
+
+
+@numba.njit(inline="always")
+def _ramp(value: float) -> float:
+    """From zero at a half to one at one."""
+    return min(1.0, max(0.0, 2 * value - 1))
+
+
+@numba.njit(inline="always")
+def _read(image: FloatArray, u: float, v: float, channel: int, p: Vector) -> tuple[float, Vector]:
+    """A channel between cells, and how it changes as the point `p` seen there moves by a cell."""
+    column, row = int(min(max(u + 0.5, 1), SIDE - 2)), int(min(max(v + 0.5, 1), SIDE - 2))
+    by_u = 0.5 * (image[row, column + 1, channel] - image[row, column - 1, channel])
+    by_v = 0.5 * (image[row + 1, column, channel] - image[row - 1, column, channel])
+    value = image[row, column, channel] + by_u * (u - column) + by_v * (v - row)
+    return value, (by_u, by_v, -(by_u * p[0] + by_v * p[1]) / p[2])
+
+
 @numba.njit(cache=True, nogil=True, error_model="numpy")
 def _compare(
     images: FloatArray,
@@ -107,84 +129,71 @@ def _compare(
         fx, fy, cx, cy, up_x, up_y, up_z, level = lenses[pairs[pair, 1]]
         brighter, matches = 0.0, 1.0
         # The first points are gone through twice: once to find the difference in exposure.
-        for step in range(-min(len(points) // 2, 2 * _EXPOSURE_POINTS), len(points)):
+        for step in range(-min(len(points) // 2, _EXPOSURE_POINTS), len(points)):
             i = step if step >= 0 else -1 - step
             x, y, z = _turned(T, points[i, 0], points[i, 1], points[i, 2])
-            x, y, z = x + T[0, 3], y + T[1, 3], z + T[2, 3]
+            x, y, z = p = x + T[0, 3], y + T[1, 3], z + T[2, 3]
             if z <= 0:
                 continue
-            height = up_x * x + up_y * y + up_z * z - level
+
+            # Under the support.
+            height = _dot((up_x, up_y, up_z), p) - level
             if height < -0.25 * tolerance and step >= 0:
-                tallies[pair, 2] += min(1.0, max(0.0, -2 * height / tolerance - 1))
-                _pull(sums, pair, (x, y, z), (up_x, up_y, up_z), height, _soft(height / tolerance))
+                tallies[pair, 2] += _ramp(-0.7 * height / tolerance)
+                _pull(sums, pair, p, (up_x, up_y, up_z), height, _soft(height / tolerance))
                 continue
-            u, v = x / z * fx + cx, y / z * fy + cy
+            # What faces the support from close by rests on it, which sets a tile's thickness.
+            own = _turned(T, points[i, 3], points[i, 4], points[i, 5])
+            nearness = 1 - (height / (_RESTING * tolerance)) ** 2
+            if nearness > 0 and _dot(own, (up_x, up_y, up_z)) < -0.9 and step >= 0:
+                _pull(sums, pair, p, (up_x, up_y, up_z), height, _GRAVITY * nearness**2)
+
+            u, v, cell = x / z * fx + cx, y / z * fy + cy, z / fx
             column, row = int(min(max(u + 0.5, 1), SIDE - 2)), int(min(max(v + 0.5, 1), SIDE - 2))
-            depth, cell = image[row, column, DEPTH], z / fx
-            p, q, r = (
-                image[row, column, NORMAL],
-                image[row, column, NORMAL + 1],
-                image[row, column, NORMAL + 2],
-            )
-            dx, dy, dz = x - (column - cx) / fx * depth, y - (row - cy) / fy * depth, z - depth
-            a, b, c = _turned(T, points[i, 3], points[i, 4], points[i, 5])
-            cosine, above = a * p + b * q + c * r, dx * p + dy * q + dz * r
-            facing = -(a * x + b * y + c * z) / z
-            near = abs(above) < tolerance and abs(dz) < 3 * tolerance + cell
-            if near and cosine > _ALIKE and facing > _LEAST_FACING:
-                if step < 0:
-                    excess = image[row, column, TINT] - points[i, 6]
-                    if abs(excess) < _WIDEST_EXPOSURE:
-                        brighter, matches = brighter + excess, matches + 1
-                    continue
-                # Along the mean of the two normals, the distance is exact on a curved surface.
-                length = np.sqrt(2 + 2 * cosine)
-                a, b, c = (a + p) / length, (b + q) / length, (c + r) / length
-                error = dx * a + dy * b + dz * c
-                square = min((error / tolerance) ** 2, 1.0)
+            depth = image[row, column, DEPTH]
+            offset = x - (column - cx) / fx * depth, y - (row - cy) / fy * depth, z - depth
+            a, b = image[row, column, NORMAL] + 0.0, image[row, column, NORMAL + 1] + 0.0
+            theirs = a, b, image[row, column, NORMAL + 2] + 0.0
+            cosine, above, facing = _dot(own, theirs), _dot(offset, theirs), -_dot(own, p) / z
+            near = abs(above) < tolerance and abs(z - depth) < 3 * tolerance + cell
+            on_surface = near and cosine > _ALIKE and facing > _LEAST_FACING
+            if step < 0:
+                excess = image[row, column, TINT] - points[i, 6]
+                if on_surface and abs(excess) < _WIDEST_EXPOSURE:
+                    brighter, matches = brighter + excess, matches + 1
+
+            # On the surface. Along the mean of the two normals, the distance is exact on a curve.
+            elif on_surface:
+                k = 1 / np.sqrt(2 + 2 * cosine)
+                n = k * (own[0] + theirs[0]), k * (own[1] + theirs[1]), k * (own[2] + theirs[2])
+                square = min((_dot(offset, n) / tolerance) ** 2, 1.0)
                 tallies[pair, 0] += 1
                 tallies[pair, 1] += square
-                _pull(sums, pair, (x, y, z), (a, b, c), error, (1 - square) ** 2)
+                _pull(sums, pair, p, n, _dot(offset, n), (1 - square) ** 2)
                 unlike, slack = 0.0, max(1.0, 0.5 * tolerance / cell)
-                for k in range(3):
-                    by_u = (image[row, column + 1, TINT + k] - image[row, column - 1, TINT + k]) / 2
-                    by_v = (image[row + 1, column, TINT + k] - image[row - 1, column, TINT + k]) / 2
-                    error = image[row, column, TINT + k] + by_u * (u - column) + by_v * (v - row)
-                    error -= points[i, 6 + k] + (brighter / matches if k == 0 else 0.0)
+                for tint in range(3):
+                    error, slope = _read(image, u, v, TINT + tint, p)
+                    error -= points[i, 6 + tint] + (brighter / matches if tint == 0 else 0.0)
                     if np.isnan(error):
                         break
-                    steepness, noise = by_u**2 + by_v**2, _TINT_NOISE[k] ** 2
+                    steepness, noise = slope[0] ** 2 + slope[1] ** 2, _TINT_NOISE[tint] ** 2
                     unlike += error**2 / (4 * noise + steepness * slack**2)
-                    # Colour pulls only along the surface.
-                    dx, dy, dz = (
-                        by_u * fx / z,
-                        by_v * fy / z,
-                        -(by_u * fx * x + by_v * fy * y) / z**2,
-                    )
-                    along = dx * a + dy * b + dz * c
-                    weight = (
-                        (0.3 * cell) ** 2 / (noise + 0.3 * steepness + error**2) * min(facing, 1.0)
-                    )
-                    direction = dx - along * a, dy - along * b, dz - along * c
-                    _pull(sums, pair, (x, y, z), direction, error, weight)
+                    k = _dot(slope, n)  # colour pulls only along the surface
+                    way = slope[0] - k * n[0], slope[1] - k * n[1], slope[2] - k * n[2]
+                    weight = _COLOR_WEIGHT * min(facing, 1.0) / (noise + 0.3 * steepness + error**2)
+                    _pull(sums, pair, p, way, error * cell, weight)
                 tallies[pair, 3] += min(1.0, max(0.0, unlike - 0.5))
-                continue
-            # The nearest way out of empty space is on through the surface, or aside to the outline.
-            error = image[row, column, EMPTY_TO] - z
-            if step < 0 or not error > 0:
-                continue
-            way = 0.0, 0.0, -1.0
-            if above > 0:
-                error, way = min(above, error), (p + 0.0, q + 0.0, r + 0.0)
-            else:
-                by_u = (image[row, column + 1, OUTLINE] - image[row, column - 1, OUTLINE]) / 2
-                by_v = (image[row + 1, column, OUTLINE] - image[row - 1, column, OUTLINE]) / 2
-                aside = image[row, column, OUTLINE] - 0.5 + by_u * (u - column) + by_v * (v - row)
-                if aside * cell < error:
-                    error = max(aside * cell, 0.0)
-                    way = by_u + 0.0, by_v + 0.0, -(by_u * x + by_v * y) / z
-            tallies[pair, 2] += min(1.0, max(0.0, 2 * error / tolerance - 1))
-            _pull(sums, pair, (x, y, z), way, error, _soft(error / tolerance))
+
+            # In empty space. The nearest way out is on through the surface, or aside.
+            elif image[row, column, EMPTY_TO] > z:
+                error, way = image[row, column, EMPTY_TO] - z, (0.0, 0.0, -1.0)
+                aside, slope = _read(image, u, v, OUTLINE, p)
+                if above > 0:
+                    error, way = min(above, error), theirs
+                elif (aside - 0.5) * cell < error:
+                    error, way = max(aside - 0.5, 0.0) * cell, slope
+                tallies[pair, 2] += _ramp(error / tolerance)
+                _pull(sums, pair, p, way, error, _soft(error / tolerance))
 
 
 @numba.njit(inline="always")

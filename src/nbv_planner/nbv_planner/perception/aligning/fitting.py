@@ -14,6 +14,7 @@ from nbv_planner.perception.aligning.sights import Sights
 from nbv_planner.views import even_directions
 
 ANY_MOTION, ON_THE_TABLE = [0, 1, 2, 3, 4, 5], [2, 3, 4]  # of turns about, then shifts along x y z
+_FARTHEST = 0.6  # of the object's size, between the origins of two bodies
 _DAMPING = 2e-4
 
 
@@ -104,6 +105,8 @@ def fit(
             twists = np.zeros((count, 6))
             twists[:, motions] = -np.linalg.solve(system, sums[:, motions, 6:])[..., 0]
             poses = _motions(twists) @ poses
+    # Nothing contradicts a body that has drifted out of sight.
+    tallies[:, 2] += np.maximum(np.linalg.norm(poses[:, :3, 3], axis=1) / size - _FARTHEST, 0)
     return Fits(poses, Tally(*tallies.T))
 
 

@@ -142,5 +142,5 @@ def _why_not(index: int, found: Match) -> str:
         )
     return (
         f"placement {index + 1} fits the others equally well in {found.rivals + 1} ways, which "
-        "give different models: add a third placement, in which the object lies on another side"
+        "give different models: add a third placement, on another side, or mark the object's edge"
     )

@@ -17,6 +17,7 @@ _ROUNDS = (
     (24, 6, 250, (0.04, 0.03, 0.025, 0.02, 0.02, 0.015, 0.015)),
 )
 _TIGHTEST, _LOOSEST = 0.007, 0.03
+_ENOUGH_OVERLAP = 0.2  # with less, what overlaps is mostly edges, which look noisier than they are
 _SAME_SIDE_UP = np.cos(np.radians(20))
 _RIVAL_COST = 1.3  # times the best
 _WORST_COST, _SPARE_CONTRADICTED, _SPARE_MISCOLORED = 0.35, 0.02, 0.2
@@ -36,9 +37,11 @@ class Match(NamedTuple):
 
 def match(sights: Sights, fixed: Body, moving: Body, size: float) -> Match:
     fits = _searched(sights, fixed, moving, size)
-    # Noise shows in how closely the best fit agrees.
-    spread = np.sqrt(fits.tally.squares[0] / max(fits.tally.agreeing[0], 1e-9))
-    tolerance = size * float(np.clip(4 * spread * _ROUNDS[-1][-1][-1], _TIGHTEST, _LOOSEST))
+    # Noise shows in how closely frames agree: each placement's own, and the best fit's.
+    searched = size * _ROUNDS[-1][-1][-1]
+    tallies = [_own_tally(sights, body, searched) for body in (fixed, moving)] + [fits.tally]
+    spread = max(np.sqrt(t.squares[0] / max(t.agreeing[0], _ENOUGH_OVERLAP)) for t in tallies)
+    tolerance = float(np.clip(4 * spread * searched, _TIGHTEST * size, _LOOSEST * size))
     one, other = (body.thinned(12, 1000) for body in (fixed, moving))
     fits = fit(sights, one, other, fits.poses, tolerance * np.array([2, 1.5, 1, 1, 1, 1]), size)
     fits = fits.distinct(len(fits.poses), size)
