@@ -35,7 +35,7 @@ class Grid:
 def grid_for(observations: Sequence[Observation], voxel: float | None = None) -> Grid:
     """A grid round the object's pixels, of which each observation must have some.
 
-    By default a voxel is as wide as a pixel, or twice the depth noise if that is more.
+    By default a voxel is as wide as a pixel, unless frames are noisy or disagree by more.
     """
     corners, pixels = [], []
     for seen in observations:
@@ -49,7 +49,9 @@ def grid_for(observations: Sequence[Observation], voxel: float | None = None) ->
     if voxel is None:
         some = observations[:: -(-len(observations) // _MOST_NOISE_FRAMES)]
         noise = min(float(np.median([_noise(seen) for seen in some])), pixel)
-        voxel = _fitting(size, min(max(pixel, 2 * noise), coarsest), _USUAL_MOST_VOXELS)
+        misfit = min(float(np.median(np.nan_to_num([s.misfit for s in observations]))), 2 * pixel)
+        wanted = max(pixel, 2 * noise, 1.5 * misfit)
+        voxel = _fitting(size, min(wanted, coarsest), _USUAL_MOST_VOXELS)
     else:
         finest = _fitting(size, pixel / 2, MAX_VOXELS)
         if not finest <= voxel <= max(coarsest, finest):
@@ -71,10 +73,11 @@ def _fitting(size: FloatArray, voxel: float, most: int) -> float:
 def _noise(seen: Observation) -> float:
     """σ of the object's readings, from third differences, in which slopes and bends cancel.
 
-    The lower quartile is used, because the larger ones are of the object's own detail.
+    The largest are left out, because they are of the object's own detail.
     """
     every = np.s_[::_NOISE_STEP, ::_NOISE_STEP]
     depth = np.where(seen.on_object[every], seen.frame.depth[every], np.nan)
     steps = np.abs(np.diff(depth, 3))
-    steps = steps[np.isfinite(steps)]
-    return float(np.quantile(steps, 0.25)) / (0.3186 * np.sqrt(20)) if len(steps) else 0.0
+    steps = np.sort(steps[np.isfinite(steps)])
+    steps = steps[: int(0.75 * len(steps))]
+    return float(steps.mean()) / (0.515 * np.sqrt(20)) if len(steps) else 0.0
