@@ -49,8 +49,8 @@ def grid_for(observations: Sequence[Observation], voxel: float | None = None) ->
     if voxel is None:
         some = observations[:: -(-len(observations) // _MOST_NOISE_FRAMES)]
         noise = min(float(np.median([_noise(seen) for seen in some])), pixel)
-        misfit = min(float(np.median(np.nan_to_num([s.misfit for s in observations]))), 2 * pixel)
-        wanted = max(pixel, 2 * noise, 1.5 * misfit)
+        misfit = float(np.median(np.nan_to_num([seen.misfit for seen in observations])))
+        wanted = max(pixel, 2 * noise, min(2 * misfit, 3 * pixel))
         voxel = _fitting(size, min(wanted, coarsest), _USUAL_MOST_VOXELS)
     else:
         finest = _fitting(size, pixel / 2, MAX_VOXELS)

@@ -23,6 +23,7 @@ _COARSE = 4  # voxels to one of the grid on which distant surface is summed
 _FINE_BLUR = 0.2
 _COARSE_BLUR = _COARSE**2 * (1 + 1 / 4 + 1 / 6) - 1 / 4
 _SHEET_RADIUS, _SHEET_HALF_THICKNESS = 1.9, 0.95
+_DEPTHS_PROBED = (1.0, 2.5, 4.0)
 _HIGHEST_FOOT = 7.0  # an object whose readings end this near its support is taken down to it
 _FOOT_LAYER = 1.5
 
@@ -50,7 +51,10 @@ def solid_of(
     empty = times_seen_through(places, grid, observations, 2.0) > 0.05 * len(observations)
     field.ravel()[doubtful[empty]] *= -1
 
-    thin = ndimage.map_coordinates(field, (at - normals).T, order=1) < 0.1
+    # A reading that hovers just over the solid is a frame's error, not a sheet of its own.
+    thin = np.ones(len(at), bool)
+    for depth in _DEPTHS_PROBED:
+        thin[thin] = ndimage.map_coordinates(field, (at - depth * normals)[thin].T, order=1) < 0.1
     centres = np.clip(at - 0.3 * normals, 2, np.array(grid.shape, np.float32) - 4)
     _add_sheets(np.column_stack([centres, normals])[thin], field)
     if support is not None:
