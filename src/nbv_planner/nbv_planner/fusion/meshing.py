@@ -6,10 +6,17 @@ from scipy.sparse import csgraph, csr_array
 from scipy.spatial import KDTree
 
 from nbv_planner.common.arrays import BoolArray, FloatArray, IntArray
+from nbv_planner.fusion.cells import Cells
 from nbv_planner.fusion.cloud import Readings
 from nbv_planner.fusion.grid import Grid
 from nbv_planner.fusion.solid import Solid
-from nbv_planner.fusion.surface import Surface, neighbour_means, pieces, vertex_normals
+from nbv_planner.fusion.surface import (
+    Surface,
+    area_vectors,
+    neighbour_means,
+    pieces,
+    vertex_normals,
+)
 
 _REACH = 2.5  # how far the solid's boundary may be from the readings
 _WIDEST_GAP = 1.1  # along the surface, from a measured vertex to the nearest reading
@@ -17,6 +24,7 @@ _LEAST_SUPPORT = 0.03  # of one frame's that faces the surface
 _SHEET_CLEARANCE = 0.12  # keeps the two sides of a leaf from crossing
 _SMALLEST_PATCH = 20  # vertices; a smaller hole or island is noise
 _SMALLEST_PIECE = 0.002  # of all vertices
+_FAINT = 0.05  # of the readings that the largest piece has to a vertex
 _LONGEST_BRIDGE = 0.06  # of the grid's diagonal; pieces farther apart are different objects
 _MOST_BRIDGED = 60
 
@@ -24,9 +32,9 @@ _MOST_BRIDGED = 60
 def closed_surface(solid: Solid, readings: Readings, grid: Grid) -> Surface:
     """The solid's boundary. Vertices near readings are moved onto them; the rest are guesses."""
     cells = readings.cells
-    at, faces, ring = _boundary(solid.field)
+    at, faces, ring = _boundary(solid.field, cells)
     if _bridge(solid.field, at, pieces(ring)):
-        at, faces, ring = _boundary(solid.field)
+        at, faces, ring = _boundary(solid.field, cells)
     for _ in range(2):
         at = 0.3 * at + 0.7 * (ring @ at)
     normals = ring @ vertex_normals(at, faces)
@@ -81,7 +89,7 @@ def nearest_vertices(surface: Surface, points: FloatArray, normals: FloatArray) 
     return tree.query(points + edge * normals, eps=0.5)[1]
 
 
-def _boundary(field: FloatArray) -> tuple[FloatArray, IntArray, csr_array]:
+def _boundary(field: FloatArray, cells: Cells) -> tuple[FloatArray, IntArray, csr_array]:
     """Vertices, faces and `neighbour_means` of the zero level, without crumbs."""
     field[field == 0] = 1e-4
     mesh = o3d.t.geometry.TriangleMesh.create_isosurfaces(o3d.core.Tensor.from_numpy(field))
@@ -90,12 +98,26 @@ def _boundary(field: FloatArray) -> tuple[FloatArray, IntArray, csr_array]:
     at, faces = np.ascontiguousarray(at), np.ascontiguousarray(faces, np.int32)
     ring = neighbour_means(len(at), faces)
     piece = pieces(ring)
-    sizes = np.bincount(piece)
-    kept = (sizes >= min(max(_SMALLEST_PIECE * len(at), 3 * _SMALLEST_PATCH), sizes.max()))[piece]
+    kept = _are_real(at, faces, piece, cells)[piece]
     if kept.all():
         return at, faces, ring
     faces = (np.cumsum(kept, dtype=np.int32) - 1)[faces[kept[faces[:, 0]]]]
     return at[kept], faces, ring[kept][:, kept]
+
+
+def _are_real(at: FloatArray, faces: IntArray, piece: IntArray, cells: Cells) -> BoolArray:
+    """For each piece: whether it is more than a crumb, a bubble or a few stray readings."""
+    sizes = np.bincount(piece)
+    real = sizes >= max(_SMALLEST_PIECE * len(at), 3 * _SMALLEST_PATCH)
+    if real.sum() > 1:
+        volumes = np.einsum("ij,ij->i", area_vectors(at, faces), at[faces[:, 0]] - at.mean(axis=0))
+        is_bubble = np.bincount(piece[faces[:, 0]], volumes) < 0
+        nearest = KDTree(at[::3], balanced_tree=False).query(cells.at[::3], eps=1)[1]
+        support = np.bincount(piece[::3][nearest], cells.weights[::3], len(sizes)) / sizes
+        is_faint = support < _FAINT * support[sizes.argmax()]
+        real &= ~((is_bubble | is_faint) & (sizes < 0.2 * len(at)))
+    real[sizes.argmax()] = True
+    return real
 
 
 def _bridge(field: FloatArray, at: FloatArray, piece: IntArray) -> bool:
