@@ -1,13 +1,14 @@
-"""Surface error under pose error, and how much of a support is left in the model.
+"""Surface error under pose error, and how well the object is told from its surroundings.
 
 python benchmarks/scan_accuracy.py poses MESH_FOLDER --count 40
-python benchmarks/scan_accuracy.py support MESH_FOLDER --count 20
+python benchmarks/scan_accuracy.py scenes MESH_FOLDER --count 200
 python benchmarks/scan_accuracy.py pedestal MESH_FOLDER --count 50
 """
 
 import argparse
 import time
 from dataclasses import replace
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -22,10 +23,9 @@ from nbv_planner.scan import run_scan
 from nbv_sim.accuracy import TrueSurface
 from nbv_sim.camera import DepthCamera
 from nbv_sim.free_rig import FreeRig
-from nbv_sim.mesh import merge_meshes
-from nbv_sim.noise import DepthNoise, PoseDrift, pose_error
-from nbv_sim.objects.shapes import box, lathe
+from nbv_sim.noise import DepthNoise, pose_error
 from nbv_sim.robot_rig_scene import Scene
+from nbv_sim.scenes import generate_scene, record_scene
 from nbv_sim.stereo import STEREO
 from nbv_sim.truth import COVER_RADIUS, Truth
 from nbv_tools.bench.subjects import folder_subjects
@@ -33,7 +33,7 @@ from nbv_tools.bench.subjects import folder_subjects
 DIAGONAL_M = 0.45
 NOISE = DepthNoise(sigma_m=0.001, missing_share=0, stray_share=0)
 MARGIN_M = 0.003  # the lowest part of an object goes with its support
-GREY = (128, 128, 128)
+FIRST_SCENE_SEED = 10_000  # lower seeds are for development
 
 
 def planned_frames(mesh, seed):
@@ -89,41 +89,38 @@ def poses(mesh, seed):
     }
 
 
-def support(mesh, seed):
-    """No region is given, and the poses drift. The cameras aim within 2 cm of the centre."""
-    rng, z = np.random.default_rng(seed), mesh.bounds[0, 2]
-    foot = np.hypot(*mesh.vertices[mesh.vertices[:, 2] < z + 0.02, :2].T).max()
-    floor, radius = box((0, 0, z - 0.61), (6, 6, 0.02), GREY), max(0.1, 1.15 * foot)
-    stands = {
-        "table": box((0, 0, z - 0.01), (1.2, 0.8, 0.02), GREY),
-        "pedestal": lathe([(0, z), (radius, z), (radius, z - 0.6)], GREY),
+def scenes(mesh, seed):
+    """Ten stereo frames of a generated scene, in any world frame, fused with no options."""
+    scene = generate_scene(mesh, FIRST_SCENE_SEED + seed)
+    recording = record_scene(scene, FIRST_SCENE_SEED + seed)
+    everything, read = scene.everything, []
+    for frame, pose in zip(recording.frames, recording.true_poses, strict=True):
+        alone, among = (DepthCamera().render(part, pose) for part in (scene.mesh, everything))
+        read.append(
+            alone.world_points(alone.measured & frame.measured & (alone.depth == among.depth))
+        )
+    read = np.vstack(read)
+    read = read[np.unique(np.floor(read / 0.002) @ (1, 1e4, 1e8), return_index=True)[1]]
+    try:
+        model = reconstruct(recording.frames)
+    except nbv.InputError:
+        lost, junk, is_named = 100.0, 0.0, True
+    else:
+        fit = mean_motion(model.poses, recording.true_poses, model.region.center)
+        points = transform_points(fit, model.cloud.points)
+        lost = 100 * np.isinf(KDTree(points).query(read, distance_upper_bound=MARGIN_M)[0]).mean()
+        junk = 100 * np.mean(
+            np.linalg.norm(TrueSurface(scene.mesh).offsets(points), axis=1) > MARGIN_M
+        )
+        is_named = any("close to the object" in note for note in model.estimate.placements[0].notes)
+    if max(lost, junk) >= 2:
+        print(f"scene {seed} {scene.features}: {lost:.1f}% lost, {junk:.1f}% junk", flush=True)
+    return {
+        "lost, % of the surface that was read": lost,
+        "junk, % of the model's points": junk,
+        "both under 2% (1 = yes)": float(max(lost, junk) < 2),
+        "10% lost with no word of it (1 = yes)": float(lost >= 10 and not is_named),
     }
-    aim = nbv.Region(tuple(pose_error(rng, 0.02, 0)[:3, 3]), DIAGONAL_M)
-    true_poses = nbv.ViewSpace.sphere(aim, 0.55).poses[[9, 2, 19, 12, 5, 22, 15, 8, 17, 0]]
-    surface, truth, results = TrueSurface(mesh), Truth(mesh), {}
-    alone = [DepthCamera().render(mesh, pose) for pose in true_poses]
-    for name, stand in stands.items():
-        scene, drift = merge_meshes([mesh, stand, floor]), PoseDrift(seed)
-        exact = [DepthCamera().render(scene, pose) for pose in true_poses]
-        frames = [
-            replace(
-                f, depth=NOISE.apply(f.depth, rng), T_world_camera=drift.report(f.T_world_camera)
-            )
-            for f in exact
-        ]
-        model = reconstruct(frames)
-        points = transform_points(mean_motion(model.poses, true_poses), model.cloud.points)
-        to_object, to_stand = (
-            np.linalg.norm(part.offsets(thinned(points)), axis=1)
-            for part in (surface, TrueSurface(merge_meshes([stand, floor])))
-        )
-        pairs = zip(exact, alone, strict=True)
-        seen = coverage(
-            truth, np.vstack([a.world_points(a.measured & (a.depth == f.depth)) for f, a in pairs])
-        )
-        results[f"{name}: points left, %"] = 100 * np.mean(to_stand < to_object)
-        results[f"{name}: coverage lost, points"] = seen - coverage(truth, points)
-    return results
 
 
 def pedestal(mesh, seed):
@@ -152,14 +149,16 @@ def pedestal(mesh, seed):
     }
 
 
-def mean_motion(poses_from, poses_to):
+def mean_motion(poses_from, poses_to, center):
+    """The one rigid motion that best takes the first poses to the second, about `center`."""
     motions = np.array([b @ invert_pose(a) for a, b in zip(poses_from, poses_to, strict=True)])
-    T = motions.mean(axis=0)
+    T = np.eye(4)
     T[:3, :3] = Rotation.from_matrix(motions[:, :3, :3]).mean().as_matrix()
+    T[:3, 3] = np.median(motions[:, :3] @ np.append(center, 1), axis=0) - T[:3, :3] @ center
     return T
 
 
-STUDIES = {"poses": poses, "support": support, "pedestal": pedestal}
+STUDIES = {"poses": poses, "scenes": scenes, "pedestal": pedestal}
 
 
 def main():
@@ -171,7 +170,7 @@ def main():
     arguments = parser.parse_args()
     subjects = [s for s in folder_subjects(arguments.meshes) if s.split == arguments.split]
     chosen = [subjects[i] for i in np.random.default_rng(0).permutation(len(subjects))]
-    chosen, study = chosen[: arguments.count], STUDIES[arguments.study]
+    chosen, study = list(islice(cycle(chosen), arguments.count)), STUDIES[arguments.study]
     rows = [study(s.load().fitted(DIAGONAL_M), seed) for seed, s in enumerate(chosen)]
     print(f"{len(rows)} {arguments.split} meshes, {time.process_time():.0f} CPU seconds")
     print("   least  median    mean    most")
@@ -179,7 +178,7 @@ def main():
         values = np.array([row[figure] for row in rows])
         summary = values.min(), np.median(values), values.mean(), values.max()
         print(
-            *(f"{value:7.2f}" for value in summary), f" {figure} ({chosen[values.argmax()].name})"
+            *(f"{value:7.3f}" for value in summary), f" {figure} ({chosen[values.argmax()].name})"
         )
 
 

@@ -6,53 +6,36 @@ on which surfaces alone would slide.
 """
 
 from collections.abc import Iterator, Sequence
+from statistics import median_low
 from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from nbv_planner.common.arrays import FloatArray
-from nbv_planner.geometry import transform_points, unit_vectors
+from nbv_planner.geometry import unit_vectors
 from nbv_planner.perception.cleaning import CleanFrame
 from nbv_planner.perception.focus import Focus
 from nbv_planner.perception.matching import SPIRAL, match
+from nbv_planner.perception.probes import Probes
 
 # Lengths are in widths of the view.
-_PROBE_REACH = 0.45
 _PRIOR = 0.015  # σ of a reported pose's shift, and of its turn in radians
+_FARTHEST = 0.35  # that a frame may move, and turn in radians
 _JUDGING_GATE = 0.03
-_FAR_OFF = 0.012  # beyond the noise: more than a real sensor is warped
+_WIDE_GATE = 0.061
+FAR_OFF = 0.012  # beyond the noise: more than a real sensor is warped
 
-_PROBES = 800
 _PROBES_PER_MEASUREMENT = 20  # neighbouring residuals are far from independent
-_FEWEST_MATCHES = 25
+_FEWEST_PROBES, _FEWEST_MATCHES = 200, 25
 
 
 class Verdict(NamedTuple):
     """How a frame sits among the others. All are zero for one that shares nothing with them."""
 
-    misfit: float = 0.0  # metres: the median distance from their surface
-    conflict: float = 0.0  # the share that are far off, against its typical neighbour
+    misfit: float = 0.0  # metres: the median distance from its typical neighbour's surface
+    conflict: float = 0.0  # the share of those distances that are far off
     cost: float = 0.0  # from 0 to 1, rising smoothly with the distances
-
-
-def choose_probes(frame: CleanFrame, pose: FloatArray, focus: Focus) -> FloatArray:
-    """(M, 7) the points, normals and σ with which this frame is matched against others.
-
-    They lie near the focus and face all ways, so that a table does not outvote the object.
-    """
-    rng = np.random.default_rng(0)
-    pool = rng.permutation(np.flatnonzero(frame.in_mask() & frame.normals.any(axis=1)))
-    pool = pool[: 6 * _PROBES]
-    distances = focus.distances(transform_points(pose, frame.points[pool]))
-    reach = _PROBE_REACH + focus.scatter / focus.width
-    weights = 1 / (1 + (distances / reach) ** 6)
-    facing = np.rint(2 * frame.normals[pool] + 2).astype(np.intp) @ (25, 5, 1)
-    crowding = np.bincount(facing, weights)[facing]
-    keys = rng.exponential(size=len(pool)) * (crowding + 30) / weights
-    chosen = np.argsort(keys)[:_PROBES]
-    chosen = pool[np.sort(chosen[distances[chosen] < 2 * reach])]
-    return np.column_stack([frame.points[chosen], frame.normals[chosen], frame.sigmas[chosen]])
 
 
 def neighbours(
@@ -73,7 +56,7 @@ class Alignment:
     def __init__(
         self,
         frames: Sequence[CleanFrame],
-        probes: Sequence[FloatArray],
+        probes: Sequence[Probes],
         focus: Focus,
         poses: FloatArray,
         moving: Sequence[int],
@@ -102,6 +85,14 @@ class Alignment:
             poses = self._step(poses, gate, hold_scale)
         return poses
 
+    def is_plausible(self, poses: FloatArray) -> bool:
+        """False if a frame has run so far from its reported pose that its fit may be chance."""
+        cosines = (
+            np.einsum("nij,nij->n", poses[self.moving, :3, :3], self._reported[:, :3, :3]) - 1
+        ) / 2
+        shifts = np.linalg.norm(self._own_shifts(poses), axis=1) / self._focus.width
+        return bool(cosines.min() > np.cos(_FARTHEST) and shifts.max() < _FARTHEST)
+
     def shares_a_shift(self, poses: FloatArray) -> bool:
         """Whether the cameras have all stepped one way in their own frames, beyond chance."""
         shifts = self._own_shifts(poses)
@@ -121,7 +112,8 @@ class Alignment:
     def judge(self, poses: FloatArray) -> dict[int, Verdict]:
         shared: dict[int, dict[int, list[FloatArray]]] = {index: {} for index in self.moving}
         for i, j, _, misses in self._matches(poses, _JUDGING_GATE, 1, 2):
-            matched = misses[misses[:, 0] >= 0]
+            rows = np.column_stack([misses, self._probes[i].on_shape[: len(misses)]])
+            matched = rows[misses[:, 0] >= 0]
             for own, other in ((i, j), (j, i)):
                 if own in shared:
                     shared[own].setdefault(other, []).append(matched)
@@ -131,16 +123,17 @@ class Alignment:
         }
 
     def _verdict(self, by_neighbour: list[FloatArray]) -> Verdict:
-        conflicts = sorted(
-            np.count_nonzero(misses > 2 * sigmas + _FAR_OFF * self._focus.width) / len(misses)
-            for misses, sigmas in (rows.T for rows in by_neighbour if len(rows) >= _FEWEST_MATCHES)
-        )
-        if not conflicts:
+        """Each array has rows of distance, σ, and 1 for a probe on the shape."""
+        on_shape = [rows[rows[:, 2] > 0] for rows in by_neighbour]
+        telling = [rows for rows in on_shape if len(rows) >= _FEWEST_MATCHES]
+        telling = telling or [rows for rows in by_neighbour if len(rows) >= _FEWEST_MATCHES]
+        if not telling:
             return Verdict()
-        misses, sigmas = np.concatenate(by_neighbour).T
+        far_off = FAR_OFF * self._focus.width
+        misses, sigmas, _ = np.concatenate(by_neighbour).T
         return Verdict(
-            float(np.median(misses)),
-            float(conflicts[(len(conflicts) - 1) // 2]),
+            median_low(float(np.sort(rows[:, 0])[len(rows) // 2]) for rows in telling),
+            median_low(float(np.mean(rows[:, 0] > 2 * rows[:, 1] + far_off)) for rows in telling),
             float(np.mean(misses**2 / (misses**2 + sigmas**2))),
         )
 
@@ -149,11 +142,13 @@ class Alignment:
     ) -> Iterator[tuple[int, int, FloatArray, FloatArray]]:
         inverses = np.linalg.inv(poses)
         for i, j in self._pairs:
-            source, target = self._probes[i][: len(self._probes[i]) // every], self._frames[j]
+            rows, target = self._probes[i].rows, self._frames[j]
+            source = rows[: max(len(rows) // every, _FEWEST_PROBES)]
+            landmarks = self._probes[j].landmarks[: None if gate > _WIDE_GATE else 0]
             system, misses = np.zeros((7, 7)), np.empty((len(source), 2))
             match(
                 source, inverses[j] @ poses[i], target.image.depth, target.image.K, target.stride,
-                target.sample_at, target.points, target.normals, target.noise,
+                target.sample_at, target.points, target.normals, target.noise, landmarks,
                 gate * self._focus.width, window, SPIRAL, system, misses,
             )  # fmt: skip
             yield i, j, system, misses

@@ -35,6 +35,7 @@ def match(
     points: FloatArray,
     normals: FloatArray,
     noise: float,
+    landmarks: IntArray,
     gate: float,
     window: int,
     spiral: IntArray,
@@ -43,12 +44,13 @@ def match(
 ) -> None:
     """Match `source`, rows of point, normal and σ that `T` takes into the target's camera.
 
-    `depth` to `noise` are the target's. Each row of `misses` gets a distance, or NaN if the
+    `depth` to `landmarks` are the target's. A point is tried against its `landmarks`, and against
+    the samples within `window` of its image. Each row of `misses` gets a distance, or NaN if the
     target could not have seen the point, and then the σ that noise and pixels would explain.
     `system` (7, 7) gets the robust normal equations of a turn and a shift of the source in that
     camera, with the right-hand side as its last column.
     """
-    height, width = depth.shape
+    (height, width), (block_rows, block_columns) = depth.shape, sample_at.shape
     fx, fy, cx, cy = K[0, 0], K[1, 1], K[0, 2], K[1, 2]
     row_of = np.empty(7)
     for i in range(len(source)):
@@ -73,23 +75,25 @@ def match(
         # The nearest of the target's samples that faces the same way.
         best, nearest = (reach + stride * pixel) ** 2, -1
         if -(a * x + b * y + c * z) > _FACES_CAMERA * z:
-            hop = max(1, int(gate / (pixel * stride * (window + 1))))
-            for down in range(-window, window + 1):
-                block_row = row // stride + down * hop
-                for right in range(-window, window + 1):
-                    block_column = column // stride + right * hop
-                    if (
-                        0 <= block_row < sample_at.shape[0]
-                        and 0 <= block_column < sample_at.shape[1]
-                    ):
-                        k = sample_at[block_row, block_column]
-                        if k < 0:
-                            continue
-                        squared = (x - points[k, 0]) ** 2 + (y - points[k, 1]) ** 2
-                        squared += (z - points[k, 2]) ** 2
-                        alike = a * normals[k, 0] + b * normals[k, 1] + c * normals[k, 2]
-                        if squared < best and alike > _NORMALS_AGREE:
-                            best, nearest = squared, k
+            hop, side = max(1, int(gate / (pixel * stride * (window + 1)))), 2 * window + 1
+            for candidate in range(-len(landmarks), side * side):
+                if candidate < 0:
+                    k = landmarks[candidate]
+                else:
+                    block_row = row // stride + (candidate // side - window) * hop
+                    block_column = column // stride + (candidate % side - window) * hop
+                    if not (0 <= block_row < block_rows and 0 <= block_column < block_columns):
+                        continue
+                    k = sample_at[block_row, block_column]
+                    if k < 0:
+                        continue
+                squared = (
+                    (x - points[k, 0]) ** 2 + (y - points[k, 1]) ** 2 + (z - points[k, 2]) ** 2
+                )
+                if squared < best:
+                    alike = a * normals[k, 0] + b * normals[k, 1] + c * normals[k, 2]
+                    if alike > _NORMALS_AGREE:
+                        best, nearest = squared, k
         if nearest >= 0:
             # The mean of the two normals makes the distance exact on a curved surface.
             p, q, r = a + normals[nearest, 0], b + normals[nearest, 1], c + normals[nearest, 2]

@@ -34,7 +34,7 @@ def why_left_out(reported: FloatArray, conflict: float) -> str:
     if np.array_equal(reported, np.eye(4)):
         return "its pose is the identity, as if it had never been set"
     if not conflict:
-        return "at its pose it shows nothing near the object; is the pose wrong?"
+        return "it shows nothing of the object; was the view blocked, or is the pose wrong?"
     return (
         f"{conflict:.0%} of what it shares with the other frames contradicts them, and no pose "
         "near its own does better; is the pose stale, or did the object move?"

@@ -1,20 +1,22 @@
 """Which frames to move, which to leave as reported, and which cannot be placed at all."""
 
 from collections.abc import Sequence
+from statistics import median_low
 
 import numpy as np
 
 from nbv_planner.common.arrays import FloatArray
-from nbv_planner.perception.alignment import Alignment, Verdict, choose_probes
+from nbv_planner.perception.alignment import FAR_OFF, Alignment, Verdict
 from nbv_planner.perception.cleaning import CleanFrame
 from nbv_planner.perception.focus import Focus
+from nbv_planner.perception.probes import Probes, choose_probes
 
 # The farthest match allowed at each step, in widths of the view.
 _NEAR_GATES = (0.06, 0.04, 0.025, 0.015, 0.01, 0.006, 0.006)
-_FAR_GATES = (*np.geomspace(0.3, 0.06, 12), 0.05, 0.04, 0.03, *_NEAR_GATES[2:])
+_FAR_GATES = (*np.geomspace(0.3, 0.07, 12), *np.repeat(_NEAR_GATES, 2))
 
 _AT_EASE = 0.14  # the cost that noise and outlines cause by themselves
-_ASTRAY = 0.4  # the conflict of a frame that is in the wrong place
+_ASTRAY = 0.45  # the conflict of a frame that is in the wrong place
 _IN_DOUBT = 0.1  # the conflict at which a wider search is worth its time
 _WORTHWHILE = 0.9  # new poses must cut the cost to this share
 _WORTH_RESCALING = 0.65
@@ -29,16 +31,26 @@ class Registration:
         self.frames: list[CleanFrame] = []
         self.poses: FloatArray = np.empty((0, 4, 4))
         self.verdicts: list[Verdict] = []
-        self._probes: list[FloatArray] = []
+        self._probes: list[Probes] = []
         self._focus: Focus | None = None
+        self._radius = 0.0
 
     @property
     def placed(self) -> list[int]:
-        return [index for index in range(len(self.frames)) if not self.is_astray(index)]
+        """The frames that are not astray. It takes two others to outvote one."""
+        everything = dict(enumerate(self.verdicts))
+        return self._sound(everything) if len(everything) > 2 else list(everything)
 
-    def is_astray(self, index: int) -> bool:
-        """It takes two other frames to outvote one."""
-        return len(self.frames) > 2 and self.verdicts[index].conflict > _ASTRAY
+    def _sound(self, verdicts: Verdicts) -> list[int]:
+        """Those that neither contradict their neighbours, nor miss them far more than usual."""
+        far_off = FAR_OFF * self._focus.width if self._focus else np.inf
+        usual = median_low(verdict.misfit for verdict in verdicts.values())
+        limit = np.clip(4 * usual, far_off / 4, far_off)
+        return [
+            index
+            for index, (misfit, conflict, _) in verdicts.items()
+            if conflict < _IN_DOUBT or (conflict < _ASTRAY and misfit < limit)
+        ]
 
     def append(self, frame: CleanFrame) -> None:
         self.frames.append(frame)
@@ -49,12 +61,13 @@ class Registration:
         del self.frames[0], self.verdicts[0], self._probes[:1]
         self.poses = self.poses[1:]
 
-    def attend_to(self, focus: Focus) -> None:
-        """Match near this focus from now on."""
-        if self._focus is None or self._focus.distances(focus.center) > 0.15:
-            self._focus, self._probes = focus, []
-        for index in range(len(self._probes), len(self.frames)):
-            self._probes.append(choose_probes(self.frames[index], self.poses[index], self._focus))
+    def attend_to(self, focus: Focus, radius: float) -> None:
+        """Match the shape within that radius of the focus from now on."""
+        shift = np.inf if self._focus is None else np.linalg.norm(focus.center - self._focus.center)
+        if self._focus is None or shift + abs(radius - self._radius) > 0.3 * radius:
+            self._focus, self._radius, self._probes = focus, radius, []
+        for frame, pose in list(zip(self.frames, self.poses, strict=True))[len(self._probes) :]:
+            self._probes.append(choose_probes(frame, pose, self._focus, self._radius))
 
     def judge(self, moving: Sequence[int], among: Sequence[int]) -> None:
         """Find those frames' misfits, and move nothing."""
@@ -68,10 +81,10 @@ class Registration:
         """Register these frames against each other. A few wrong ones do not drag the rest."""
         alignment = self._alignment(members, members)
         verdicts = alignment.judge(self.poses)
-        sound = [index for index in members if verdicts[index].conflict < _ASTRAY]
-        if not max(len(members) / 2, 1) < len(sound) < len(members):
+        sound = self._sound(verdicts)
+        if not len(members) / 2 < len(sound) < len(members):
             self._improve(alignment, verdicts)
-            sound = [index for index in members if not self.is_astray(index)]
+            sound = self._sound({index: self.verdicts[index] for index in members})
             if not len(members) / 2 < len(sound) < len(members):
                 return
         for index in members:  # start again from the reported poses, without the wrong frames
@@ -93,7 +106,7 @@ class Registration:
         ):
             if max(getattr(verdict, measure) for verdict in best.values()) > limit:
                 poses, found = _solved(alignment, start, gates)
-                if _cost_ratio(found, best) < _WORTHWHILE:
+                if _cost_ratio(found, best) < _WORTHWHILE and alignment.is_plausible(poses):
                     self.poses, best = poses, found
         self._record(best)
 

@@ -1,6 +1,6 @@
 """Frames in, estimate out: clean, pose and label, a frame at a time or all at once."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -59,20 +59,21 @@ class Tracker:
         if self._count > _REMEMBERED:
             registration.forget_oldest()
         newest = len(registration.frames) - 1
-        if self._refine_poses and newest and (focus := self._focus()):
-            registration.attend_to(focus)
+        if self._refine_poses and newest and self.region:
+            self._attend_to(self.region)
             if self._count <= _REFINED_TOGETHER:
                 registration.place_together(range(self._count))
             else:
                 registration.place(newest, registration.placed)
         self._segment(_SEGMENTED_WHILE_SCANNING)
+        placed = self._placed()
         if self._count > _OPEN_TO_REVISION:
             self._told = []
-            return [self._observation(newest)]
-        if self._correct_region() or self._earlier_frames_changed():
-            self._told = [self._observation(index) for index in range(self._count)]
+            return [self._observation(newest, placed)]
+        if self._correct_region() or self._earlier_frames_changed(placed):
+            self._told = [self._observation(index, placed) for index in range(self._count)]
             return list(self._told)
-        self._told.append(self._observation(newest))
+        self._told.append(self._observation(newest, placed))
         return self._told[-1:]
 
     def add_all(self, frames: Sequence[Frame]) -> Estimate:
@@ -81,28 +82,31 @@ class Tracker:
         self._check_recording(images)
         for image in counted(images, "Cleaning frames"):
             registration.append(clean(image, self.region))
-        if focus := self._focus():
-            registration.attend_to(focus)
+        self._segment(_SEGMENTED_WHILE_SCANNING)  # roughly, to know what to match
+        rough = bounds.seen_region(self._found, self._eyes()) if self._found else self.region
+        if rough and len(images) > 1:
+            focus = self._attend_to(rough)
             keys = _spread(registration.poses, focus, range(len(images)), _KEY_FRAMES)
             others = sorted(set(range(len(images))) - set(keys))
             if self._refine_poses:
                 registration.place_together(keys)
-                keys = [index for index in keys if not registration.is_astray(index)]
+                keys = sorted(set(keys) & set(registration.placed))
                 for index in counted(others, "Placing frames"):
                     registration.place(index, keys)
             else:
                 registration.judge(range(len(images)), keys)
-        self._check_most_agree()
-        self._segment(_KEY_FRAMES)
+            self._check_most_agree()
+            self._segment(_KEY_FRAMES)
         return self._estimate(images)
 
     def _placed(self) -> list[int]:
         everything = list(range(len(self._registration.frames)))
         return (self._refine_poses and self._registration.placed) or everything
 
-    def _focus(self) -> Focus | None:
-        images = [frame.image for frame in self._registration.frames]
-        return focus_on(self.region, images) if self.region else focus_of(images)
+    def _attend_to(self, region: Region) -> Focus:
+        focus = focus_on(region, [frame.image for frame in self._registration.frames])
+        self._registration.attend_to(focus, region.diagonal / 2)
+        return focus
 
     def _segment(self, most_frames: int) -> None:
         frames, poses, given = self._registration.frames, self._registration.poses, self._given
@@ -112,13 +116,11 @@ class Tracker:
             chosen = _spread(poses, focus, self._placed(), most_frames)
             self._found = segment([frames[index] for index in chosen], poses[chosen], focus, given)
 
-    def _observation(self, index: int) -> Observation:
+    def _observation(self, index: int, placed: Container[int]) -> Observation:
         registration = self._registration
         frame, pose = registration.frames[index], registration.poses[index]
         reported, verdict = frame.image.T_world_camera, registration.verdicts[index]
-        left_out = (
-            None if index in self._placed() else notes.why_left_out(reported, verdict.conflict)
-        )
+        left_out = None if index in placed else notes.why_left_out(reported, verdict.conflict)
         if self._found is None or left_out:
             labels = np.zeros(frame.image.depth.shape, np.uint8)
         else:
@@ -146,7 +148,7 @@ class Tracker:
         self.region, self.support = bounds.standing_on(region, support), support
         return True
 
-    def _earlier_frames_changed(self) -> bool:
+    def _earlier_frames_changed(self, placed: Container[int]) -> bool:
         if self.region is None or self._found is None:
             return False
         center, registration = np.array(self.region.center), self._registration
@@ -158,9 +160,7 @@ class Tracker:
                 np.linalg.norm(transform_points(T_now_told, center) - center) / self.region.diagonal
             )
             turn = np.linalg.norm(T_now_told[:3, :3] - np.eye(3)) / 5
-            if shift + turn > _WORTH_REVISING or (told.left_out is None) != (
-                index in self._placed()
-            ):
+            if shift + turn > _WORTH_REVISING or (told.left_out is None) != (index in placed):
                 return True
             was_object = told.labels.ravel()[frame.pixels[::8]] == Label.OBJECT
             points = transform_points(pose, frame.points[::8])
@@ -182,11 +182,12 @@ class Tracker:
         region = bounds.seen_region(found, self._eyes())
         if given.crop and given.region:
             region = bounds.standing_on(given.region, support)
+        placed = set(self._placed())
         observations = [
-            self._observation(index) for index in counted(range(len(images)), "Labelling")
+            self._observation(index, placed) for index in counted(range(len(images)), "Labelling")
         ]
         for index, seen in enumerate(observations):
-            is_alone = not seen.misfit and not seen.on_object.any() and seen.frame.measured.any()
+            is_alone = not seen.on_object.any() and seen.frame.measured.any()
             if is_alone and seen.left_out is None:
                 observations[index] = replace(seen, left_out=notes.why_left_out(seen.reported, 0))
         cuts = notes.describe_cuts(found, region.support_z)
