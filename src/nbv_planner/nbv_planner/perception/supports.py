@@ -84,8 +84,10 @@ def _stand_under(
         depth = -heights.min() if ground is None else float(ground.plane.heights(top.points).mean())
         reaches_past = np.mean(top_outline > upper_outline) > 0.6
         length = np.hypot(np.max(upper_outline[:8] + upper_outline[8:]), upper_height)
-        is_attended = length > 0.2 * focus.width and plane.heights(focus.center) > -0.15 * size
-        is_wide = top_width > 1.3 * size and top_width > 0.4 * focus.width
+        # Cameras aim at the middle of an object, which is lower if this is the object's own base.
+        aimed_at = plane.heights(focus.center) - upper_height / 2
+        is_attended = length > 0.25 * focus.width and aimed_at > -np.clip(depth / 4, 0.15 * length, 0.4 * length)
+        is_wide = top_width > max(1.3 * size, (0.42 if len(poses) > 1 else 0.7) * focus.width)
         offset = (top_outline - upper_outline)[:8] - (top_outline - upper_outline)[8:]
         is_central = np.abs(offset).max() / 2 < 0.25 * top_width  # unlike a chair's back
         is_tall = is_central and depth > max(1.2 * size, 0.8 * focus.width)
@@ -111,7 +113,10 @@ def _pedestal_under(thing: Samples, ground: Support | None, region: Region) -> S
         return None
     every = len(points) // 10_000 + 1
     top = column_top(Surfels(points[::every], thing.normals[::every] @ R_world_upright))
-    if top is None or top > 0.3 or np.mean(points[:, 2] > top + 0.02) < 0.05:
+    if top is None or np.mean(points[:, 2] > top + 0.02) < 0.05:
+        return None
+    # A column that fills the region is the object itself, unless it carries something wider.
+    if top > 0.3 and _width(points[points[:, 2] > top]) < 1.5 * _width(points[points[:, 2] < top]):
         return None
     offset = float(up @ region.center) + top * region.diagonal
     return Support(Plane(up, offset), "the top of a pedestal", is_seen=False)
@@ -132,9 +137,10 @@ def support_at(
     level = samples.where(np.abs(heights) < SLACK * focus.width)
     for _, top in find_planes(level, focus.width, 1, UP):
         # A pedestal's top is no wider than its column. A tile or a saucer on it is.
-        if (
-            len(below)
-            and np.ptp(top.points[:, :2], axis=0).max() < 1.25 * np.ptp(below[:, :2], axis=0).max()
-        ):
+        if len(below) and _width(top.points) < 1.25 * _width(below):
             return Support(Plane(UP, float(np.median(top.points[:, 2]))), kind, is_seen=False)
     return Support(Plane(UP, height), kind, is_seen=False)
+
+
+def _width(upright_points: FloatArray) -> float:
+    return float(np.ptp(upright_points[:, :2], axis=0).max())
