@@ -113,7 +113,7 @@ def _pedestal_under(thing: Samples, ground: Support | None, region: Region) -> S
         return None
     every = len(points) // 10_000 + 1
     top = column_top(Surfels(points[::every], thing.normals[::every] @ R_world_upright))
-    if top is None or np.mean(points[:, 2] > top + 0.02) < 0.05:
+    if top is None or np.sum(points[:, 2] > top + 0.02) < _FEWEST_ON_A_STAND:
         return None
     # A column that fills the region is the object itself, unless it carries something wider.
     if top > 0.3 and _width(points[points[:, 2] > top]) < 1.5 * _width(points[points[:, 2] < top]):
