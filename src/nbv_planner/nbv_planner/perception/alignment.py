@@ -26,7 +26,7 @@ _JUDGING_GATE = 0.03
 _WIDE_GATE = 0.061
 FAR_OFF = 0.012  # beyond the noise: more than a real sensor is warped
 
-_PROBES_PER_MEASUREMENT = 20  # neighbouring residuals are far from independent
+_PROBES_PER_MEASUREMENT = 10  # neighbouring residuals are far from independent
 _FEWEST_PROBES, _FEWEST_MATCHES = 200, 25
 
 
@@ -75,14 +75,22 @@ class Alignment:
         self._pairs = sorted(pairs | {(j, i) for i, j in pairs if j not in self._slot})
 
     def solve(
-        self, poses: FloatArray, gates: Sequence[float], hold_scale: bool = False
+        self, poses: FloatArray, gates: Sequence[float], hold_size: bool = False
     ) -> FloatArray:
         """One robust Gauss-Newton step for each gate: the farthest match allowed, in widths.
 
-        `hold_scale` forbids a shift that all cameras share in their own frames.
+        `hold_size` forbids the frames to move outwards or inwards as a whole.
         """
-        for gate in gates:
-            poses = self._step(poses, gate, hold_scale)
+        stride = np.inf
+        for number, gate in enumerate(gates):
+            # Poses that have settled within a wide gate go straight on to the narrow ones.
+            if number < len(gates) - 2 and gate < _WIDE_GATE and stride < gate / 6:
+                continue
+            before, poses = poses, self._step(poses, gate, hold_size)
+            moves = self._surface_centers(poses[self.moving]) - self._surface_centers(
+                before[self.moving]
+            )
+            stride = np.abs(moves).max() / self._focus.width
         return poses
 
     def is_plausible(self, poses: FloatArray) -> bool:
@@ -90,24 +98,28 @@ class Alignment:
         cosines = (
             np.einsum("nij,nij->n", poses[self.moving, :3, :3], self._reported[:, :3, :3]) - 1
         ) / 2
-        shifts = np.linalg.norm(self._own_shifts(poses), axis=1) / self._focus.width
+        shifts = np.linalg.norm(self._shifts(poses), axis=1) / self._focus.width
         return bool(cosines.min() > np.cos(_FARTHEST) and shifts.max() < _FARTHEST)
 
-    def shares_a_shift(self, poses: FloatArray) -> bool:
-        """Whether the cameras have all stepped one way in their own frames, beyond chance."""
-        shifts = self._own_shifts(poses)
-        if len(shifts) < 3:
-            return False
-        return bool(
-            np.linalg.norm(shifts.mean(axis=0))
-            > 2 * np.sqrt(shifts.var(axis=0).sum() / len(shifts))
+    def changes_size(self, poses: FloatArray) -> bool:
+        """Whether the frames' surfaces have all moved outwards, or inwards, beyond chance."""
+        outwards = self._outwards(poses)
+        growth = np.einsum("ij,ij->i", outwards - outwards.mean(axis=0), self._shifts(poses))
+        return len(growth) > 2 and bool(
+            abs(growth.mean()) > 2 * growth.std() / np.sqrt(len(growth))
         )
 
-    def _own_shifts(self, poses: FloatArray) -> FloatArray:
-        """(N, 3) how far each moving frame's view of the focus has moved, along its own axes."""
-        seen_at = np.linalg.inv(self._reported) @ np.append(self._focus.center, 1)
-        shifts = np.einsum("nij,nj->ni", poses[self.moving, :3], seen_at) - self._focus.center
-        return np.einsum("nij,ni->nj", self._reported[:, :3, :3], shifts)
+    def _outwards(self, poses: FloatArray) -> FloatArray:
+        """(N, 3) from the focus towards each moving camera: the way that its surface faces."""
+        return unit_vectors(poses[self.moving, :3, 3] - self._focus.center)
+
+    def _shifts(self, poses: FloatArray) -> FloatArray:
+        """(N, 3) how far each moving frame's surface is from where it was reported."""
+        return self._surface_centers(poses[self.moving]) - self._surface_centers(self._reported)
+
+    def _surface_centers(self, moving_poses: FloatArray) -> FloatArray:
+        centers = np.array([self._probes[index].center for index in self.moving])
+        return np.einsum("nij,nj->ni", moving_poses[:, :3, :3], centers) + moving_poses[:, :3, 3]
 
     def judge(self, poses: FloatArray) -> dict[int, Verdict]:
         shared: dict[int, dict[int, list[FloatArray]]] = {index: {} for index in self.moving}
@@ -153,46 +165,77 @@ class Alignment:
             )  # fmt: skip
             yield i, j, system, misses
 
-    def _step(self, poses: FloatArray, gate: float, hold_scale: bool) -> FloatArray:
+    def _step(self, poses: FloatArray, gate: float, hold_size: bool) -> FloatArray:
         """Each unknown is a turn about the focus, then a shift, both along the world's axes."""
-        center, width, count = self._focus.center, self._focus.width, len(self.moving)
-        window, every = (2, 3) if gate > _JUDGING_GATE else (1, 2) if gate > 0.012 else (0, 1)
-        to_camera = _twist_to_camera(poses, center)
+        center, count = self._focus.center, len(self.moving)
+        H, g = (
+            a + b
+            for a, b in zip(
+                self._data_term(poses, gate), self._prior_term(poses, gate), strict=True
+            )
+        )
+        if count > 1:  # nothing else holds the model as a whole, so it stays where it was reported
+            turns = Rotation.from_matrix(
+                (poses[self.moving] @ np.linalg.inv(self._reported))[:, :3, :3]
+            )
+            units = np.repeat([1, self._focus.width], 3) * _PRIOR * np.sqrt(count) / 10
+            rows = np.tile(np.diag(1 / units), count)
+            drift = (
+                np.append(turns.as_rotvec().sum(axis=0), self._shifts(poses).sum(axis=0)) / units
+            )
+            H, g = H + rows.T @ rows, g + drift @ rows
+        if hold_size:
+            row, growth = self._size_constraint(poses, H)
+            H, g = H + np.outer(row, row), g + growth * row
+        twists = -np.linalg.solve(H, g).reshape(count, 6)
+        steps = np.tile(np.eye(4), (count, 1, 1))
+        steps[:, :3, :3] = Rotation.from_rotvec(twists[:, :3]).as_matrix()
+        steps[:, :3, 3] = center - steps[:, :3, :3] @ center + twists[:, 3:]
+        poses = poses.copy()
+        poses[self.moving] = steps @ poses[self.moving]
+        return poses
+
+    def _data_term(self, poses: FloatArray, gate: float) -> tuple[FloatArray, FloatArray]:
+        window, every = (2, 3) if gate > _JUDGING_GATE else (1, 3) if gate > 0.012 else (0, 1)
+        to_camera, count = _twist_to_camera(poses, self._focus.center), len(self.moving)
         H, g = np.zeros((count, 6, count, 6)), np.zeros((count, 6))
         for i, j, system, _ in self._matches(poses, gate, window, every):
-            system *= every / _PROBES_PER_MEASUREMENT
-            block = to_camera[j].T @ system[:6, :6] @ to_camera[j]
-            pull = to_camera[j].T @ system[:6, 6]
+            in_world = to_camera[j].T @ system[:6] * (every / _PROBES_PER_MEASUREMENT)
+            block, pull = in_world[:, :6] @ to_camera[j], in_world[:, 6]
             ends = [(self._slot[k], sign) for k, sign in ((i, 1), (j, -1)) if k in self._slot]
             for a, sign in ends:
                 g[a] += sign * pull
                 for b, other_sign in ends:
                     H[a, :, b] += sign * other_sign * block
-        moved, reported = poses[self.moving], self._reported
-        turns = Rotation.from_matrix(moved[:, :3, :3] @ reported[:, :3, :3].swapaxes(1, 2))
-        errors = np.hstack([turns.as_rotvec(), moved[:, :3, 3] - reported[:, :3, 3]])
-        J = np.tile(np.eye(6), (count, 1, 1))
-        J[:, 3:, :3] = -_cross_matrices(moved[:, :3, 3] - center)
-        sureness = np.repeat([1, 1 / width**2], 3) / max(_PRIOR, gate) ** 2
-        H[range(count), :, range(count)] += J.swapaxes(1, 2) * sureness @ J
-        g += np.einsum("nij,ni->nj", J, errors * sureness)
-        matrix, gradient = H.reshape(6 * count, -1), g.ravel()
-        if hold_scale:
-            # Weighted by how firmly each frame is held, or the loosest would take the whole strain.
-            R, own_blocks = reported[:, :3, :3], H[range(count), :, range(count)]
-            firmness = R.swapaxes(1, 2) @ np.linalg.inv(np.linalg.inv(own_blocks)[:, 3:, 3:])
-            rows = np.hstack(list(np.pad(firmness, ((0, 0), (0, 0), (3, 0)))))
-            shared = np.einsum("nij,njk,nk->i", firmness, R, self._own_shifts(poses))
-            stiffness = 100 * np.linalg.inv((firmness @ R).sum(axis=0))
-            matrix += rows.T @ stiffness @ rows
-            gradient += rows.T @ stiffness @ shared
-        twists = -np.linalg.solve(matrix, gradient).reshape(count, 6)
-        steps = np.tile(np.eye(4), (count, 1, 1))
-        steps[:, :3, :3] = Rotation.from_rotvec(twists[:, :3]).as_matrix()
-        steps[:, :3, 3] = center - steps[:, :3, :3] @ center + twists[:, 3:]
-        poses = poses.copy()
-        poses[self.moving] = steps @ moved
-        return poses
+        return H.reshape(6 * count, -1), g.ravel()
+
+    def _prior_term(self, poses: FloatArray, gate: float) -> tuple[FloatArray, FloatArray]:
+        """Each pose has an error of its own, and all share one more: that of the camera's mount."""
+        count, moved = len(self.moving), poses[self.moving]
+        changes = np.linalg.inv(self._reported) @ moved
+        sigmas = max(_PRIOR, gate) * np.repeat([1, self._focus.width], 3)
+        turns = Rotation.from_matrix(changes[:, :3, :3]).as_rotvec()
+        errors = np.hstack([turns, changes[:, :3, 3]]) / sigmas
+        J = _twist_to_camera(moved, self._focus.center) / sigmas[:, None]
+        side_by_side = np.hstack(list(J))
+        H = -side_by_side.T @ side_by_side / (count + 1)
+        H.reshape(count, 6, count, 6)[range(count), :, range(count)] += J.swapaxes(1, 2) @ J
+        return H, np.einsum("nij,ni->nj", J, errors - errors.sum(axis=0) / (count + 1)).ravel()
+
+    def _size_constraint(self, poses: FloatArray, H: FloatArray) -> tuple[FloatArray, float]:
+        """The slope and value of the mean outward shift, scaled to be far stiffer than `H`."""
+        count, outwards = len(self.moving), self._outwards(poses)
+        give = np.linalg.inv(H.reshape(count, 6, count, 6)[range(count), :, range(count)])[
+            :, 3:, 3:
+        ]
+        # Weighted by how firmly each frame is held, or the loosest would take the whole strain;
+        # and less their mean, since a shift of the whole model is no change of size.
+        firmness = 1 / np.einsum("ni,nij,nj->n", outwards, give, outwards)
+        slopes = firmness[:, None] * (outwards - firmness @ outwards / firmness.sum())
+        slopes *= 10 / np.sqrt(np.sum(slopes**2 / firmness[:, None]))
+        arms = self._surface_centers(poses[self.moving]) - self._focus.center
+        row = np.hstack([np.cross(arms, slopes), slopes]).ravel()
+        return row, float(np.sum(slopes * self._shifts(poses)))
 
 
 def _twist_to_camera(poses: FloatArray, center: FloatArray) -> FloatArray:

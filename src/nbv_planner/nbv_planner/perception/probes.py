@@ -24,6 +24,7 @@ class Probes(NamedTuple):
     rows: FloatArray  # (M, 7) point, normal and σ, in the frame's camera
     on_shape: BoolArray  # (M,) False for those on the surroundings
     landmarks: IntArray  # some of the frame's samples on the shape, for searching far and wide
+    center: FloatArray  # (3,) the mean of all its samples on the shape
 
 
 def choose_probes(frame: CleanFrame, pose: FloatArray, focus: Focus, radius: float) -> Probes:
@@ -33,7 +34,8 @@ def choose_probes(frame: CleanFrame, pose: FloatArray, focus: Focus, radius: flo
     robot's arm moves between frames, so neither may outvote the object.
     """
     rng = np.random.default_rng(0)
-    offsets = frame.points - (focus.center - pose[:3, 3]) @ pose[:3, :3]
+    focus_in_camera = (focus.center - pose[:3, 3]) @ pose[:3, :3]
+    offsets = frame.points - focus_in_camera
     squares = np.einsum("ij,ij->i", offsets, offsets)
     remoteness = squares / max(_CONTEXT_REACH * focus.width, radius) ** 2
     pool = np.flatnonzero(frame.in_mask() & (frame.normals[:, 2] != 0) & (remoteness < 4))
@@ -53,7 +55,8 @@ def choose_probes(frame: CleanFrame, pose: FloatArray, focus: Focus, radius: flo
     order = rng.permutation(len(chosen))
     chosen = chosen[order]
     rows = np.column_stack([frame.points[chosen], frame.normals[chosen], frame.sigmas[chosen]])
-    return Probes(rows, order < len(shape), shape[:_LANDMARKS].copy())
+    center = frame.points[pool[is_shape]].mean(axis=0) if len(shape) else focus_in_camera
+    return Probes(rows, order < len(shape), shape[:_LANDMARKS].copy(), center)
 
 
 def _on_backdrop(frame: CleanFrame, pool: IntArray, width: float) -> BoolArray:

@@ -118,14 +118,14 @@ class Registration:
 def _solved(
     alignment: Alignment, start: FloatArray, gates: Sequence[float]
 ) -> tuple[FloatArray, Verdicts]:
-    """When all cameras step one way in their own frames, the model grows or shrinks and little
+    """When all cameras step back or forth together, the model grows or shrinks and little
     else changes, so a sensor's slight bias can drive that step. An error of hand-eye calibration
     does call for it, and then nothing else will do."""
     free = alignment.solve(start, gates)
     verdicts = alignment.judge(free)
-    if not alignment.shares_a_shift(free):
+    if not alignment.changes_size(free):
         return free, verdicts
-    held = alignment.solve(free, _NEAR_GATES[3:], hold_scale=True)
+    held = alignment.solve(free, _NEAR_GATES[3:], hold_size=True)
     held_verdicts = alignment.judge(held)
     if _cost_ratio(verdicts, held_verdicts) < _WORTH_RESCALING:
         return free, verdicts

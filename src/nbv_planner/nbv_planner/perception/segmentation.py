@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nbv_planner.common.arrays import BoolArray, ByteArray, FloatArray
+from nbv_planner.geometry import transform_points
 from nbv_planner.perception.cleaning import CleanFrame
 from nbv_planner.perception.focus import Focus
 from nbv_planner.perception.labelling import Extent, label_pixels
@@ -36,7 +37,7 @@ from nbv_planner.region import CROP_RADIUS, SURELY_OBJECT_RADIUS, Region
 
 _ROOM_REACH, _THING_REACH = 2.5, 1.3  # from the focus, in widths of the view
 _PLANE_SAMPLES = 4000
-_MOST_PLANES = 5
+_MOST_PLANES, _LEAST_PLANE_SHARE = 5, 0.015
 
 
 class Given(NamedTuple):
@@ -64,6 +65,18 @@ class Segmentation:
         is_clear = np.abs(heights) > SLACK
         is_object = self.extent.holds(points) & (heights > 0)
         return int(np.count_nonzero(is_clear & (is_object != was_object)))
+
+    def explains(self, frame: CleanFrame, pose: FloatArray) -> bool:
+        """Whether a new frame shows the object only where it is already known to be."""
+        points = transform_points(pose, frame.points[::3])
+        if self.support is not None:
+            points = points[self.support.plane.heights(points) > SLACK * self.focus.width / 2]
+        low, high = self.points.min(axis=0), self.points.max(axis=0)
+        reach = (high - low) / 2 + 4 * CELL * self.focus.width
+        is_known = self.extent.holds(
+            points[(np.abs(points - (low + high) / 2) < reach).all(axis=1)]
+        )
+        return len(is_known) > 0 and bool(is_known.mean() > 0.985)
 
     def labels(self, frame: CleanFrame, pose: FloatArray) -> ByteArray:
         cut = None if self.support is None else _cut(self.support, frame, pose, self.focus)
@@ -132,6 +145,8 @@ def _room(samples: Samples, focus: Focus, region: Region | None, frame_count: in
     samples = samples.where(focus.distances(samples.points) < _ROOM_REACH)
     room: list[Patch] = []
     for patch in find_planes(samples, focus.width, _MOST_PLANES):
+        if len(patch.samples.points) < _LEAST_PLANE_SHARE * len(samples.points):
+            break
         is_in_region = region is not None and _share_in(region, patch.samples.points) > 0.95
         if not is_in_region and is_room(patch, focus.width, frame_count):
             room.append(patch)

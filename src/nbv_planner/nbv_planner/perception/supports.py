@@ -86,7 +86,9 @@ def _stand_under(
         length = np.hypot(np.max(upper_outline[:8] + upper_outline[8:]), upper_height)
         # Cameras aim at the middle of an object, which is lower if this is the object's own base.
         aimed_at = plane.heights(focus.center) - upper_height / 2
-        is_attended = length > 0.25 * focus.width and aimed_at > -np.clip(depth / 4, 0.15 * length, 0.4 * length)
+        is_attended = length > 0.25 * focus.width and aimed_at > -np.clip(
+            depth / 4, 0.15 * length, 0.4 * length
+        )
         is_wide = top_width > max(1.3 * size, (0.42 if len(poses) > 1 else 0.7) * focus.width)
         offset = (top_outline - upper_outline)[:8] - (top_outline - upper_outline)[8:]
         is_central = np.abs(offset).max() / 2 < 0.25 * top_width  # unlike a chair's back

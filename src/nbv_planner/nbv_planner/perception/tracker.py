@@ -65,7 +65,9 @@ class Tracker:
                 registration.place_together(range(self._count))
             else:
                 registration.place(newest, registration.placed)
-        self._segment(_SEGMENTED_WHILE_SCANNING)
+        settled = self._found if self._count > _REFINED_TOGETHER else None
+        if not (settled and settled.explains(registration.frames[-1], registration.poses[-1])):
+            self._segment(_SEGMENTED_WHILE_SCANNING)
         placed = self._placed()
         if self._count > _OPEN_TO_REVISION:
             self._told = []
