@@ -47,9 +47,9 @@ def show_result(log: ScanLog, out: Path) -> None:
     for placement in log.placements:
         for note in placement.notes:
             console.print(note)
-    for number, pose in enumerate(log.poses, 1):
+    for index, pose in enumerate(log.poses):
         if pose.left_out:
-            console.print(f"Frame {number} was left out: {pose.left_out}", style="yellow")
+            console.print(f"Frame {index + 1} (index {index}) was left out: {pose.left_out}", style="yellow")
     for name, offset in ((log.model and log.model.offsets) or {}).items():
         console.print(f"{name} is written about the origin {offset}, to keep its precision.")
     files = [*(log.model.files if log.model else []), REPORT_FILE]
