@@ -12,7 +12,9 @@ _COMPLETE = 0.95
 _COMPLETE_ABOVE = 0.92  # with the underside, whose rim is counted among the other gaps
 _USABLE = 0.8
 _WORTH_TELLING = 0.02
-_MOST_OPTIMISM = 0.1  # by which the planner's estimate may exceed what the mesh shows
+# The mesh counts the unseen back of a thin leaf as missing, though its shape is known. So the
+# planner's estimate is preferred, unless it exceeds the mesh's by more than this.
+_MOST_OPTIMISM = 0.25
 _FACES_DOWN = -0.7
 _LOW = 0.3  # of the height: a camera can look up at what is higher
 _ONE_SIDED = 0.3  # the share of the guessed area by which it faces away from the cameras
