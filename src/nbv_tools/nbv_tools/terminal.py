@@ -49,7 +49,9 @@ def show_result(log: ScanLog, out: Path) -> None:
             console.print(note)
     for index, pose in enumerate(log.poses):
         if pose.left_out:
-            console.print(f"Frame {index + 1} (index {index}) was left out: {pose.left_out}", style="yellow")
+            console.print(
+                f"Frame {index + 1} (index {index}) was left out: {pose.left_out}", style="yellow"
+            )
     for name, offset in ((log.model and log.model.offsets) or {}).items():
         console.print(f"{name} is written about the origin {offset}, to keep its precision.")
     files = [*(log.model.files if log.model else []), REPORT_FILE]

@@ -44,7 +44,8 @@ def test_overwriting_its_scan_removes_only_what_it_listed(old):
     mine = [old / "scan/mesh.obj", old / "scan/frames/notes.txt"]
     for file in mine:
         file.write_text("mine")
-    nbv("scan", "vase", "--method", "farthest", "--views", 1, "--overwrite", "--out", old / "scan")
+    options = "--method", "farthest", "--views", 1, "--voxel", 0.01
+    nbv("scan", "vase", *options, "--overwrite", "--out", old / "scan")
     assert [file.read_text() for file in mine] == ["mine", "mine"]
     assert not (old / "scan/mesh.stl").exists() and len(list(old.glob("scan/frames/*.png"))) == 2
 

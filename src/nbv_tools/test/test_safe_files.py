@@ -19,7 +19,7 @@ from nbv_planner.recording import RecordingWriter
 from nbv_sim.camera import DepthCamera
 from nbv_sim.objects import build_object
 
-SCAN = "--method", "farthest", "--views", 1
+SCAN = "--method", "farthest", "--views", 1, "--voxel", 0.01
 UTM = np.array([612_345.0, 5_432_100.0, 250.0])
 
 

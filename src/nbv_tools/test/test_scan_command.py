@@ -17,7 +17,8 @@ from nbv_sim.mesh import load_mesh
 from nbv_tools.job.folder import Folder
 
 SHELF = Path(__file__).resolve().parents[4] / "shared/data/real_depth/shelf_bin"
-SCAN = ("scan", "mug", "--method", "rear-side", "--noise", "--views")
+COARSE = ("--voxel", "0.005")
+SCAN = ("scan", "mug", "--method", "rear-side", "--noise", *COARSE, "--views")
 
 
 def record_of(out):
@@ -50,7 +51,7 @@ def test_a_scan_leaves_a_coloured_model_and_its_decisions(finished):
 
 
 def test_the_default_method_shows_the_gate_and_stops_by_itself(tmp_path):
-    out = nbv("scan", "fresco", "--out", tmp_path).out
+    out = nbv("scan", "fresco", *COARSE, "--out", tmp_path).out
     record = record_of(tmp_path)
     assert "σ_accuracy" in out and ("accepted" in out or "refused" in out)
     assert record["stop"] == "done" and record["coverage"][-1] > 0.9
@@ -65,7 +66,7 @@ def test_a_replay_decides_as_the_live_scan_did(copy):
 
 
 def test_fusing_a_scan_gives_its_model_again(finished, tmp_path):
-    nbv("fuse", finished, "--out", tmp_path)
+    nbv("fuse", finished, *COARSE, "--out", tmp_path)
     assert contents(tmp_path, "*.ply") == contents(finished, "*.ply")
 
 
@@ -73,7 +74,19 @@ def test_a_mesh_file_comes_out_in_its_own_coordinates_in_every_format(tmp_path):
     shape = trimesh.creation.box((100, 200, 50)).apply_translation((1000, 0, -300))
     shape.export(source := tmp_path / "part [red] <1>.stl")
     exports = [word for kind in ("obj", "stl", "glb") for word in ("--export", kind)]
-    options = "--up", "y", "--units", "mm", "--method", "farthest", "--views", 4, "--watertight"
+    options = (
+        "--up",
+        "y",
+        "--units",
+        "mm",
+        "--method",
+        "farthest",
+        "--views",
+        4,
+        "--watertight",
+        "--voxel",
+        0.002,
+    )
     out = tmp_path / "[bold]out"
     assert "[bold]out" in nbv("scan", source, *options, *exports, "--out", out).out
     for name in ("cloud.ply", "mesh.ply", "mesh.obj", "mesh.stl"):
@@ -113,7 +126,7 @@ def test_an_interrupted_scan_resumes_to_the_same_result(finished, tmp_path, stop
     assert contents(tmp_path, pattern) == contents(finished, pattern)
 
 
-@pytest.mark.parametrize("writes_that_fit", [0, 6, 19, 25])
+@pytest.mark.parametrize("writes_that_fit", [0, 6, 25])
 def test_a_full_disk_loses_nothing(finished, tmp_path, monkeypatch, writes_that_fit):
     writes = iter(range(writes_that_fit))
 

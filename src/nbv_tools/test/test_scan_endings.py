@@ -87,7 +87,7 @@ def test_any_error_leaves_the_model_of_the_frames_so_far(tmp_path, error):
 
 
 def test_without_the_gate_a_scan_still_stops_by_itself(tmp_path):
-    command("scan", "fresco", "--gate", "none", "--out", tmp_path)
+    command("scan", "fresco", "--gate", "none", "--voxel", 0.005, "--out", tmp_path)
     log = log_of(tmp_path)
     assert log["stop"] == "done" and len(log["steps"]) < 10 and log["coverage"][-1] > 0.9
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
-from nbv_planner.common.arrays import FloatArray, IntArray
+from nbv_planner.common.arrays import ByteArray, FloatArray, IntArray
 from nbv_planner.fusion.model import Model
 from nbv_planner.fusion.surface import Surface
 from nbv_planner.fusion.texture import Textured, texture
@@ -22,6 +22,7 @@ from nbv_tools.report.coarsening import coarsened
 _MOST_TRIANGLES = 500_000
 _MOST_GUESSED_TRIANGLES = 120_000
 _LARGEST_TEXTURE = 2560
+_MOST_TEXTURE_BYTES = 1_500_000
 _MOST_CUT_POINTS = 40_000
 _MOST_MARKS = 20_000  # candidates, and places of probably missing surface, over all the steps
 _STEPS = 8192  # of position, to the unit
@@ -75,10 +76,7 @@ class Scene:
             "firstView": _packed(first_views(surface)[:, None]),
         }
         if textured:
-            picture = Image.fromarray(textured.image)
-            picture.thumbnail((_LARGEST_TEXTURE, _LARGEST_TEXTURE), Image.Resampling.BOX)
-            picture.save(file := io.BytesIO(), "jpeg", quality=85)
-            mesh["photo"] = "data:image/jpeg;base64," + b64encode(file.getvalue()).decode()
+            mesh["photo"] = "data:image/jpeg;base64," + b64encode(_jpeg(textured.image)).decode()
             mesh["uv"], mesh["uvSteps"] = _packed(textured.uv * _UV_STEPS), _UV_STEPS
         elif surface.colors is not None:
             mesh["colors"] = _packed(surface.colors)
@@ -122,6 +120,16 @@ def _photos_are_finer(model: Model) -> bool:
     """Whether a texture would show more than the colours at the mesh's vertices do."""
     photos = model.paint.photos if model.paint else []
     return any(model.voxel > _FINER * photo.pixel for photo in photos)
+
+
+def _jpeg(image: ByteArray) -> bytes:
+    picture, side = Image.fromarray(image), _LARGEST_TEXTURE
+    while True:
+        picture.thumbnail((side, side), Image.Resampling.BOX)
+        picture.save(file := io.BytesIO(), "jpeg", quality=85)
+        if file.tell() <= _MOST_TEXTURE_BYTES:
+            return file.getvalue()
+        side = int(0.8 * max(picture.size))
 
 
 def _packed(rows: np.ndarray) -> str:
