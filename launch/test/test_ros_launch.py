@@ -9,6 +9,7 @@ import subprocess
 import time
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 
@@ -68,12 +69,38 @@ def steps_of(out):
 
 def test_sim_launch_scans_with_moveit_and_then_answers_the_service(tmp_path):
     arguments = (f"out:={tmp_path / 'scan'}", "views:=3", "object:=vase")
+    shared_before = set(Path("/dev/shm").glob("fastrtps_*"))
     with launched(tmp_path / "log", "sim.launch.py", *arguments) as wait_for:
         log = wait_for("views are in")
         reply = ros2("service", "call", "/next_best_view", "nbv_msgs/srv/NextBestView")
     assert "planning with MoveIt; sending by action" in log and "contact between" not in log
     assert len(steps_of(tmp_path / "scan")) == 3
     assert "name='OK'" in reply and "frame_id='odom'" in reply
+    assert "ERROR" not in (tmp_path / "log").read_text()
+    left = set(Path("/dev/shm").glob("fastrtps_*")) - shared_before
+    assert not [file for file in left if file.stat().st_size > 1e6]
+
+
+def test_a_table_arm_from_a_profile_scans_with_moveit_beside_a_bottle(tmp_path):
+    cell = tmp_path / "my_cell.yaml"
+    cell.write_text(
+        "extends: ur5\ncenter: [0.45, 0.0, 0.07]\n"
+        "boxes: [{center: [-0.6, 0, 0.5], size: [0.05, 2, 1]}]\nros: {object: mug}"
+    )
+    bottle = "clutter:=[0.45, 0.25, 0.125, 0.07, 0.07, 0.25]"
+    arguments = (f"robot:={cell}", f"out:={tmp_path / 'scan'}", bottle, "noise:=true")
+    with launched(tmp_path / "log", "sim.launch.py", *arguments) as wait_for:
+        log = wait_for("views are in")
+    assert "planning with MoveIt" in log and "ERROR" not in log
+    assert json.loads((tmp_path / "scan" / "scan.json").read_text())["stop"] == "done"
+
+
+@pytest.mark.parametrize("file", ["sim.launch.py", "real.launch.py"])
+def test_a_misspelt_argument_is_refused_before_any_node_starts(file):
+    command = ["ros2", "launch", "nbv_bringup", file, "confirm_move:=true"]
+    run = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_S)
+    assert run.returncode and "'confirm_moves'" in run.stdout + run.stderr
+    assert "process started" not in run.stdout
 
 
 def test_real_launch_says_what_is_missing(tmp_path):

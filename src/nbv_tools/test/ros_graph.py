@@ -21,6 +21,8 @@ from nbv_planner.ros.planner_node import PlannerNode
 from nbv_robot.ros.arm_node import ArmNode
 from nbv_robot.ros.base_node import BaseNode
 from nbv_robot.ros.camera_node import CameraNode
+from nbv_robot.ros.fixed_camera_node import FixedCameraNode
+from nbv_robot.ros.table_node import TableNode
 from nbv_sim.robot_rig_scene import FIXED_ARM_CENTER
 from nbv_sim.ros.isolation import isolate
 from nbv_tools.ros.advice_node import AdviceNode
@@ -35,6 +37,8 @@ NODES = {
     "camera": CameraNode,
     "scan": ScanNode,
     "advice": AdviceNode,
+    "fixed_camera": FixedCameraNode,
+    "table": TableNode,
 }
 STAND_IN = {"ballast_kg": 4.5, "rear_caster": True, "sensor": "ideal", "arrival_tolerance": 0.002}
 ON_A_STAND = {

@@ -1,4 +1,6 @@
 import json
+import math
+import re
 import shutil
 import signal
 import subprocess
@@ -15,16 +17,22 @@ pytestmark = pytest.mark.skipif(not shutil.which("gz"), reason="needs Gazebo")
 
 from geometry_msgs.msg import TwistStamped
 from nav_msgs.msg import Odometry
-from nbv_msgs.action import DriveToStop
+from nbv_msgs.action import DriveToStop, TurnTable
 from nbv_msgs.msg import SimTruth
 from rclpy.qos import qos_profile_sensor_data
 from ros_graph import Graph, until
+from scipy.spatial import KDTree
+from std_srvs.srv import Trigger
 
+from nbv_planner.geometry import transform_points
 from nbv_planner.recording import read_recording
 from nbv_planner.ros.convert import seconds
+from nbv_robot.ros.fixed_camera_node import T_BODY_OPTICAL
 from nbv_sim.camera import DepthCamera
 from nbv_sim.objects import build_object
 from nbv_sim.robot_rig_scene import Scene
+from nbv_sim.ros.parameters import simulated_cell
+from nbv_sim.turntable_rig import fixed_camera_pose
 
 
 def simulate(out, *options):
@@ -66,7 +74,7 @@ def test_a_short_scan_touches_nothing_and_sees_what_a_ray_caster_sees(tmp_path):
 
 def test_ctrl_c_keeps_the_frames_and_leaves_no_process(tmp_path, tmp_path_factory):
     trimesh.creation.icosphere().export(ball := tmp_path_factory.mktemp("mesh") / "a ball.stl")
-    runner = simulate(tmp_path, "--no-base", "--object", ball, "--method", "farthest")
+    runner = simulate(tmp_path, "--robot", "ur5", "--object", ball, "--method", "farthest")
     until(lambda: (tmp_path / "scan.json").exists() or runner.poll() is not None)
     until(lambda: (tmp_path / "cameras.json").exists() and read_recording(tmp_path).frames)
     started = descendants(runner.pid)
@@ -75,6 +83,33 @@ def test_ctrl_c_keeps_the_frames_and_leaves_no_process(tmp_path, tmp_path_factor
     until(lambda: not any(is_running(pid) for pid in started))
     assert json.loads((tmp_path / "scan.json").read_text())["stop"] == "cancelled"
     assert (tmp_path / "mesh.ply").exists()
+
+
+def test_a_turntable_is_scanned_by_turns_that_a_person_is_asked_for(graph, tmp_path):
+    cell = {"turntable": "by_hand", "mobile": False, "sensor": "d435", "color_topic": ""}
+    graph.spawn("gazebo", object="chair", color=False, real_time_factor=1.0, **cell)
+    for name in ("fixed_camera", "table"):  # the table's motor stands in for the person
+        graph.spawn(name, use_sim_time=True, timeout=60.0, table_speed=2.0, **cell)
+    graph.start("planner", "scan", **cell)
+    confirm = graph.client.create_client(Trigger, "nbv_scan/confirm")
+    running, answered = graph.scan(tmp_path, views=3), 0
+
+    def requests():
+        return [feedback.request for feedback in running.feedback if feedback.phase == "confirm"]
+
+    while until(lambda n=answered: running.done() or len(requests()) > n) and not running.done():
+        degrees, way = re.search(r"by (\d+)° (\w+)", requests()[answered]).groups()
+        angle = math.radians(int(degrees)) * (-1 if way == "clockwise" else 1)
+        turned = graph.send(TurnTable, "turn_table", "nbv_table", angle=angle).result()
+        assert turned.status.name == "OK" and confirm.call(Trigger.Request()).success
+        answered += 1
+    assert running.result().status.name == "OK" and answered >= 4
+
+    scene = simulated_cell(cell | {"object": "chair"})[0]
+    T_world_body = fixed_camera_pose(scene) @ np.linalg.inv(T_BODY_OPTICAL)
+    cloud = transform_points(T_world_body, trimesh.load(tmp_path / "cloud.ply").vertices)
+    surface = trimesh.Trimesh(scene.mesh.vertices, scene.mesh.faces).sample(100_000)
+    assert np.quantile(KDTree(surface).query(cloud)[0], 0.95) < 0.002
 
 
 def test_the_base_stops_when_its_node_is_killed_and_a_collision_is_noticed():

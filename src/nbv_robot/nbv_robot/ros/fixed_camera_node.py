@@ -18,7 +18,7 @@ from nbv_robot.ros.state import GraphSettings
 from nbv_robot.ros.streams import Sample
 from nbv_robot.ros.transforms import Transforms
 
-_T_BODY_OPTICAL = np.block([[R_BODY_OPTICAL, np.zeros((3, 1))], [np.zeros(3), 1]])
+T_BODY_OPTICAL = np.block([[R_BODY_OPTICAL, np.zeros((3, 1))], [np.zeros(3), 1]])
 
 
 class FixedCameraNode(RobotNode):
@@ -51,7 +51,7 @@ class FixedCameraNode(RobotNode):
         response.frame = convert.frame_msg(self._frame(sample), header, uuid.uuid4().hex)
 
     def _frame(self, sample: Sample) -> Frame:
-        return self._images.frame(sample, sample.message.header.frame_id, _T_BODY_OPTICAL)
+        return self._images.frame(sample, sample.message.header.frame_id, T_BODY_OPTICAL)
 
 
 def main() -> None:

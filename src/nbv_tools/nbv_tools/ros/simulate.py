@@ -73,6 +73,18 @@ class Referee(Node):
         self._goal = pose_from(goal.pose)
 
 
+def _summary(verdict: dict[str, Any]) -> str:
+    parts = [
+        f"{len(verdict['contacts'])} contacts",
+        f"tilt at most {verdict['max_tilt_deg']:.2f}°",
+        f"joint turns at most {verdict['max_joint_turn_deg']:.0f}°",
+    ]
+    if verdict["arrival_mm"]:
+        mm, degrees = max(verdict["arrival_mm"]), max(verdict["arrival_deg"])
+        parts.append(f"camera within {mm:.1f} mm and {degrees:.2f}° of its goals")
+    return ", ".join([*parts, f"{verdict['wall_s']:.0f} s"])
+
+
 def simulate(
     out: Annotated[Path, typer.Option(help="The scan's folder.")],
     subject: Annotated[str, typer.Option("--object", help="Built-in, or a mesh file.")] = "plant",
@@ -141,11 +153,7 @@ def simulate(
             folder.claim([VERDICT_FILE])
             with atomic_path(out / VERDICT_FILE) as draft:
                 draft.write_text(json.dumps(verdict))
-    mm, degrees = (max(verdict[key], default=math.nan) for key in ("arrival_mm", "arrival_deg"))
-    print(
-        f"{len(verdict['contacts'])} contacts, tilt at most {verdict['max_tilt_deg']:.2f}°, "
-        f"camera within {mm:.1f} mm and {degrees:.2f}° of its goals, {verdict['wall_s']:.0f} s"
-    )
+    print(_summary(verdict))
     raise typer.Exit(int(bool(verdict["contacts"] or verdict["tipped"] or not has_scanned)))
 
 
