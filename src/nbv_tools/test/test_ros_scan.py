@@ -66,6 +66,25 @@ def test_a_move_that_stops_short_ends_all_motion(graph, tmp_path):
     np.testing.assert_allclose(hold.positions, [robot.q_on_arrival], atol=0.01)
 
 
+def test_the_arm_parks_and_waits_while_the_object_is_turned_over(graph, tmp_path):
+    robot = graph.hardware(mobile=False)
+    graph.start(*ARM_ONLY)
+    confirm = graph.client.create_client(Trigger, "nbv_scan/confirm")
+    running = graph.scan(tmp_path, views=2, placements=2)
+    reach_phase(running, "confirm")
+    moves = len(robot.trajectories)
+    time.sleep(0.5)
+    assert "turn" in running.feedback[-1].request.lower() and len(robot.trajectories) == moves
+    np.testing.assert_allclose(robot.q, robot.kinematics.stow, atol=0.05)
+    running.feedback.clear()
+    assert confirm.call(Trigger.Request()).success
+    reach_phase(running, "saved")
+    running.cancelling.set()
+    assert running.result().status.name == "CANCELLED"
+    assert len(read_recording(tmp_path).frames) == 2
+    assert read_recording(tmp_path / "placement-2").frames
+
+
 def test_nothing_moves_unconfirmed_and_cancelling_twice_before_a_frame_is_clean(graph, tmp_path):
     robot, phases = graph.hardware(), []
     graph.start("base", *ARM_ONLY, confirm_moves=True)

@@ -10,8 +10,9 @@ import signal
 import sys
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from threading import Event, Lock, Thread
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
@@ -29,7 +30,7 @@ from rclpy.task import Future
 
 from nbv_planner.errors import Cancelled, InputError, NbvError
 from nbv_planner.ros.heartbeat import beat_until
-from nbv_planner.ros.middleware import end_ros, init_ros
+from nbv_planner.ros.middleware import end_ros, init_ros, ports_in_use
 from nbv_planner.ros.parameters import refuse_unknown
 from nbv_planner.ros.status import StatusError, status_of
 
@@ -144,7 +145,7 @@ class NbvNode(Node):
             raise Cancelled("cancelled")
 
     def between_callbacks(self, work: Callable[[], None]) -> None:
-        """Run `work` on the executor's thread, where it is safe to destroy a publisher."""
+        """Run `work` on the executor's thread, so that it cannot race with a callback."""
         self._spinner.create_task(work)
 
     def in_background(self, work: Callable[[], object]) -> None:
@@ -264,11 +265,12 @@ def run(make_node: Callable[[], NbvNode]) -> NoReturn:
     node.start()
     while not signals and not node.stopping.wait(0.05):
         pass
+    ports = ports_in_use()
     node.close()
-    _leave(node.exit_code)
+    _leave(node.exit_code, ports)
 
 
-def _leave(exit_code: int) -> NoReturn:
-    end_ros()
+def _leave(exit_code: int, ports: Iterable[Path] = ()) -> NoReturn:
+    end_ros(ports)
     sys.stdout.flush()
     os._exit(exit_code)  # MoveIt's destructors are known to crash

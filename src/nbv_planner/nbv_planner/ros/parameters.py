@@ -26,7 +26,7 @@ _BY_NODE = {
         settle_time""",
     "table": "table_controller table_joint table_speed",
     "scan": """out object circuit circle_radius center_height confirm_moves check_at_start
-        views resume overwrite turntable""",
+        views resume overwrite placements turntable""",
     "gazebo": "noise drift color gui real_time_factor up clutter",
 }
 KNOWN_PARAMETERS = frozenset(" ".join(_BY_NODE.values()).split()) | {

@@ -129,6 +129,8 @@ class ArmNode(RobotNode):
             goal = self._arm.goal_for(site, pose_from(job.goal.camera_pose), here, start)
         if np.abs(goal - start).max() <= tolerance:
             return None
+        if self._moveit and job.goal.look_at:  # a detour could go where nothing has been seen yet
+            return self._moveit.plan_embedded(site, here, start, goal)
         return (self._moveit or self._arm).plan(site, here, start, goal)
 
 

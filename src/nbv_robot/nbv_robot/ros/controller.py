@@ -12,6 +12,8 @@ from nbv_robot.faults import Fault, RobotError
 from nbv_robot.ros.convert import trajectory_msg
 from nbv_robot.trajectory import Trajectory
 
+_SEND_S = 30.0
+
 
 class TopicController:
     """`name` is a joint trajectory controller's. On its topic, it reports nothing back."""
@@ -58,7 +60,15 @@ class ActionController(TopicController):
 
     def send(self, trajectory: Trajectory) -> None:
         goal = self._goal_type(trajectory=trajectory_msg(trajectory, self._joints))
-        self._sent, self._ended = self._client.send_goal_async(goal), None
+        has_left = Event()
+
+        def leave() -> None:  # from another thread, rclpy can miss a quick reply
+            self._sent, self._ended = self._client.send_goal_async(goal), None
+            has_left.set()
+
+        self._node.between_callbacks(leave)
+        if not has_left.wait(_SEND_S):
+            raise RobotError(Fault.NO_ARM, f"the trajectory could not be sent to {self._name}")
 
     def failure(self) -> str | None:
         if not self._sent.done():

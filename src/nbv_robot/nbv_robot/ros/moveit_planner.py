@@ -93,12 +93,22 @@ class MoveItPlanner:
         try:
             return self._own_plan(keep_out, T_world_base, start, goal)
         except MoveError as error:
-            trajectory = self._arm.plan(keep_out, T_world_base, start, goal)
-            step_s = _CHECK_STEP_RAD / self._arm.speeds.max()
-            if not self.are_free(trajectory.sampled(step_s).positions).all():
-                raise
+            try:
+                trajectory = self.plan_embedded(keep_out, T_world_base, start, goal)
+            except MoveError as other:
+                raise MoveError(f"{error}; {other}") from other
             self._logger.info(f"{error}, so the embedded planner's is taken")
             return trajectory
+
+    def plan_embedded(
+        self, keep_out: KeepOut, T_world_base: FloatArray, start: FloatArray, goal: FloatArray
+    ) -> Trajectory:
+        """The embedded planner's path, checked against the user's scene."""
+        trajectory = self._arm.plan(keep_out, T_world_base, start, goal)
+        step_s = _CHECK_STEP_RAD / self._arm.speeds.max()
+        if not self.are_free(trajectory.sampled(step_s).positions).all():
+            raise MoveError("the embedded planner's path touches something in MoveIt's scene")
+        return trajectory
 
     def _own_plan(
         self, keep_out: KeepOut, T_world_base: FloatArray, start: FloatArray, goal: FloatArray

@@ -18,7 +18,8 @@ from nbv_planner.ros.node import Job, run
 from nbv_planner.ros.status import StatusError, status_of
 from nbv_planner.scan import MAX_FRAMES, Step
 from nbv_robot.ros.node import RobotNode
-from nbv_tools.job.scan_job import ScanJob
+from nbv_tools.job.placements import Turn, scan_placements
+from nbv_tools.job.scan_job import ScanJob, Setup
 from nbv_tools.ros.cell import Cell
 from nbv_tools.ros.remote import RemoteRobot
 
@@ -88,18 +89,23 @@ class ScanNode(RobotNode):
             feedback.decision = convert.decision_msg(step.decision, step.views, header)
             announce("saved")
 
-        announce("checking")
-        self.check(job.cancel)
-        robot = RemoteRobot(self._remote, job.cancel, announce)
-        try:
+        def set_up(placement: ScanJob, turn: Turn | None = None) -> Setup:
             ask = partial(self._await_confirmation, job=job)
-            log = scan.run(
-                self._cell.set_up(goal, scan, robot, ask, job.cancel), on_view, job.cancel
-            )
+            if turn:  # the robot has parked
+                self._remote.set_goal(self._remote.timeout_s, job.cancel)
+                ask(turn.words)
+            announce("checking")
+            self.check(job.cancel)
+            robot = RemoteRobot(self._remote, job.cancel, announce)
+            return self._cell.set_up(goal, placement, robot, ask, job.cancel)
+
+        try:
+            first = None if scan.is_turned else set_up(scan)
+            log = scan_placements(scan, first, set_up, goal.placements or None, on_view, job.cancel)
         finally:
             with suppress(NbvError):  # the scan's own outcome is the one to tell
                 self._remote.set_goal(_WITHDRAW_S)
-        result.views, result.stop = len(log.steps), log.stop
+        result.views, result.stop = len(log.poses), log.stop
         result.completeness = math.nan if log.completeness is None else log.completeness
 
     def _await_confirmation(self, request: str, job: Job) -> None:

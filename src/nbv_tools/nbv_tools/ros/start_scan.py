@@ -19,6 +19,7 @@ _SAVING_S = 60.0
 class Goal(Settings):
     out: str = ""
     views: int = Field(default=0, ge=0, le=1000)
+    placements: int = Field(default=0, ge=0, le=255)
     resume: bool = False
     overwrite: bool = False
 
