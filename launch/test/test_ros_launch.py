@@ -17,7 +17,8 @@ NEEDED = ("launch_ros", "tf2_ros", "tf_transformations", "control_msgs", "moveit
 MISSING = [name for name in NEEDED if not find_spec(name)]
 MISSING += [command for command in ("ros2", "gz") if not shutil.which(command)]
 pytestmark = pytest.mark.skipif(bool(MISSING), reason=f"needs {', '.join(MISSING)}")
-PATIENCE_S = 420
+PATIENCE_S = 600
+SPEED = "real_time_factor:=1.5"  # MoveIt and Gazebo may share few cores
 
 
 @pytest.fixture(autouse=True)
@@ -68,7 +69,7 @@ def steps_of(out):
 
 
 def test_sim_launch_scans_with_moveit_and_then_answers_the_service(tmp_path):
-    arguments = (f"out:={tmp_path / 'scan'}", "views:=3", "object:=vase")
+    arguments = (f"out:={tmp_path / 'scan'}", "views:=3", "object:=vase", SPEED)
     shared_before = set(Path("/dev/shm").glob("fastrtps_*"))
     with launched(tmp_path / "log", "sim.launch.py", *arguments) as wait_for:
         log = wait_for("views are in")
@@ -88,7 +89,7 @@ def test_a_table_arm_from_a_profile_scans_with_moveit_beside_a_bottle(tmp_path):
         "boxes: [{center: [-0.6, 0, 0.5], size: [0.05, 2, 1]}]\nros: {object: mug}"
     )
     bottle = "clutter:=[0.45, 0.25, 0.125, 0.07, 0.07, 0.25]"
-    arguments = (f"robot:={cell}", f"out:={tmp_path / 'scan'}", bottle, "noise:=true")
+    arguments = (f"robot:={cell}", f"out:={tmp_path / 'scan'}", bottle, "noise:=true", SPEED)
     with launched(tmp_path / "log", "sim.launch.py", *arguments) as wait_for:
         log = wait_for("views are in")
     assert "planning with MoveIt" in log and "ERROR" not in log

@@ -20,6 +20,7 @@ _CREEP_SPEED = 0.02
 _SWING_RAD = 0.08
 _LOOK_ASIDE_RAD = 0.35
 _SLOWEST_PACE = 0.2
+_MOST_RETURNS = 3
 _HEADING_GAIN = 4.0  # per second
 _BACK_TO_CIRCLE_GAIN = 6.0  # radians of heading per metre off the circle
 
@@ -90,15 +91,7 @@ class Driver:
         self._circle, self._azimuth, self._limits = circle, azimuth, limits
         self._velocity = Velocity()
         self._pace, self._last_swing = 1.0, 0.0
-        self._phases: list[Callable[[BasePose], Velocity | None]] = [
-            self._face_along_circle,
-            self._follow_circle,
-        ]
-        if abs(circle.distance_outside(pose)) > ON_CIRCLE_M:
-            nearest = circle.azimuth_of(pose)
-            is_beside_stop = abs(_wrapped(azimuth - nearest)) < 1.5 * _OVERSHOOT_RAD
-            self._entry = circle.stop(azimuth if is_beside_stop else nearest)
-            self._phases[:0] = [self._face_entry, self._drive_to_entry]
+        self._phases, self._returns = self._phases_from(pose), 0
 
     def command(self, pose: BasePose, step_s: float) -> Velocity | None:
         """The velocity for the next `step_s`; None on arrival."""
@@ -106,6 +99,11 @@ class Driver:
             self._phases.pop(0)
             self._last_swing = 0.0
             self.halt()
+            is_off = abs(self._circle.distance_outside(pose)) > ON_CIRCLE_M
+            if is_off and len(self._phases) in (0, 2) and self._returns < _MOST_RETURNS:
+                # It has overshot, and may stand nearer to the object than was checked.
+                self._phases, self._returns = self._phases_from(pose), self._returns + 1
+                self._pace = max(self._pace * 0.6, _SLOWEST_PACE)
         if not self._phases or wanted is None:
             return None
         limits, (forward, turn) = self._limits, self._velocity
@@ -131,6 +129,19 @@ class Driver:
                 self._face_along_circle,
             ]
             self.halt()
+
+    def _phases_from(self, pose: BasePose) -> list[Callable[[BasePose], Velocity | None]]:
+        if abs(self._circle.distance_outside(pose)) <= ON_CIRCLE_M:
+            return [self._face_along_circle, self._follow_circle]
+        nearest = self._circle.azimuth_of(pose)
+        is_beside_stop = abs(_wrapped(self._azimuth - nearest)) < 1.5 * _OVERSHOOT_RAD
+        self._entry = self._circle.stop(self._azimuth if is_beside_stop else nearest)
+        return [
+            self._face_entry,
+            self._drive_to_entry,
+            self._face_along_circle,
+            self._follow_circle,
+        ]
 
     def _face_entry(self, pose: BasePose) -> Velocity | None:
         return self._turn_by(self._bearing_of_entry(pose))

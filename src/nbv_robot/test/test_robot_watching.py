@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from nbv_robot.contradictions import TransformRecord, has_two_counters, jumping_joint
-from nbv_robot.driving import BasePose, Circle
+from nbv_robot.driving import BasePose, Circle, DriveLimits, Driver
 from nbv_robot.faults import Fault, RobotError
 from nbv_robot.following import Follower
 from nbv_robot.laser import LaserSettings, find_support
@@ -120,6 +120,17 @@ def test_slip_is_noticed_in_any_room_and_a_true_lap_never_is(half_room, held):
             return
         assert not watch.wants_a_look_aside()
     assert not held
+
+
+def test_a_base_that_late_commands_carry_past_its_circle_goes_back_to_it():
+    circle, pose, step_s = Circle(0, 0, 0.65), BasePose(1.3, 0, math.pi), 0.05
+    driver = Driver(circle, 0.0, DriveLimits(), pose)
+    assert driver.command(pose, step_s).forward > 0
+    pose = pose._replace(x=0.53)
+    while (velocity := driver.command(pose, step_s)) is not None:
+        x, y = velocity.forward * step_s * np.array([math.cos(pose.yaw), math.sin(pose.yaw)])
+        pose = BasePose(pose.x + x, pose.y + y, pose.yaw + velocity.turn * step_s)
+    assert math.dist(pose[:2], (0.65, 0)) < 0.02
 
 
 def test_driving_along_a_plain_corridor_is_not_slip():

@@ -33,6 +33,7 @@ from nbv_robot.trajectory import Trajectory
 _DEFAULTS = Path(__file__).with_name("moveit.yaml")
 _CHECK_STEP_RAD = 0.02
 _HAND_M = 0.3  # how far past the camera a gripper may reach
+_WORKSPACE_M = 10.0  # unused for joint goals, but MoveIt warns without one
 _ATTEMPTS = 3  # its paths are random, and it knows nothing of tipping
 _INSIDE_LIMIT = 1e-4  # MoveIt refuses a start that is a hair outside
 
@@ -74,6 +75,7 @@ class MoveItPlanner:
             )
         self._monitor = self._moveit.get_planning_scene_monitor()
         self._component = self._moveit.get_planning_component(robot.group)
+        self._component.set_workspace(*[-_WORKSPACE_M] * 3, *[_WORKSPACE_M] * 3)
 
     def are_free(self, goals: FloatArray) -> BoolArray:
         """Which of the (N, joints) goals touch none of the user's own obstacles."""

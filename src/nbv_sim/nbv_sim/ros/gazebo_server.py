@@ -30,7 +30,7 @@ class Gazebo:
     def __init__(self) -> None:
         found = [names for names in _BINDINGS if find_spec("gz") and find_spec(names[0])]
         if not (found and shutil.which("gz")):
-            raise NbvError("Gazebo or its Python bindings are missing: see docs/simulation.md")
+            raise NbvError("Gazebo or its Python bindings are missing: see docs/gazebo.md")
         os.environ.update(GZ_IP="127.0.0.1", GZ_PARTITION=f"nbv-{uuid.uuid4().hex}")
         self._transport, self._messages = importlib.import_module(found[0][0]), found[0][1]
         self._node = self._transport.Node()
