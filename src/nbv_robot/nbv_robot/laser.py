@@ -1,8 +1,11 @@
 """What the base learns from its laser: where the object's support is, and what is in the way."""
 
+from itertools import combinations
+
 import numpy as np
 from pydantic import Field
 from scipy.optimize import least_squares
+from scipy.spatial.distance import pdist
 
 from nbv_planner.common.arrays import FloatArray
 from nbv_planner.geometry import transform_points
@@ -53,10 +56,10 @@ def find_support(points: FloatArray, settings: LaserSettings) -> Circle:
             f"{settings.search_range} m ahead: face the robot to the object, or give its centre",
         )
     nearest = min(things, key=lambda thing: np.linalg.norm(thing, axis=1).min())
-    if (legs := _legs_like(nearest, everything)) > 2:
+    if _is_a_leg(nearest, everything):
         raise RobotError(
             Fault.NO_OBJECT,
-            f"the laser sees {legs} like legs, as of a table, and cannot tell where the object "
+            "the laser sees several like legs, as of a table, and cannot tell where the object "
             "is or how wide the top: set center, and support_radius to the top's furthest corner",
         )
     return _circle_round(nearest)
@@ -79,16 +82,20 @@ def _width(thing: FloatArray) -> float:
     return float(np.linalg.norm(thing[-1] - thing[0]))
 
 
-def _legs_like(leg: FloatArray, things: list[FloatArray]) -> int:
-    """How many things, itself included, are as thin as `leg` and could carry one top with it."""
-    if _width(leg) > _WIDEST_LEG_M:
-        return 0
-    return sum(
-        len(thing) > 1
-        and abs(_width(thing) - _width(leg)) < 0.03 + 0.2 * _width(leg)
-        and bool(np.linalg.norm(thing[0] - leg[0]) < _LONGEST_TABLE_M)
+def _is_a_leg(leg: FloatArray, things: list[FloatArray]) -> bool:
+    """Whether two more things, as thin, stand with it as the legs of a table or a stool do."""
+    others = [
+        thing.mean(axis=0)
         for thing in things
-    )
+        if len(thing) > 1
+        and abs(_width(thing) - _width(leg)) < 0.03 + 0.2 * _width(leg)
+        and _GAP_M < np.linalg.norm(thing[0] - leg[0]) < _LONGEST_TABLE_M
+    ]
+    for pair in combinations(others if _width(leg) <= _WIDEST_LEG_M else [], 2):
+        a, b, c = np.sort(pdist([leg.mean(axis=0), *pair]))
+        if a > 0.25 * c and (abs(np.hypot(a, b) - c) < 0.05 * c or a > 0.9 * c):
+            return True
+    return False
 
 
 def _could_be_support(thing: FloatArray, settings: LaserSettings) -> bool:
