@@ -3,7 +3,8 @@
 python benchmarks/model_beside_open3d.py [MESH...] [--frames 16] [--alone]
 
 Stereo frames of a painted 22 cm object on a table, with poses off by 2 mm and 0.2°. Both run
-as commands, on one thread, and Open3D is given the true crop box.
+as commands, on one thread, and Open3D is given the true crop box. Its ICP can slide on a smooth
+shape, so it also runs without.
 """
 
 import argparse
@@ -16,8 +17,13 @@ from pathlib import Path
 
 import numpy as np
 
+MEASURE = """import resource, subprocess, sys
+subprocess.check_call(sys.argv[1:])
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)"""
 
-def open3d_pipeline(folder: Path, low: np.ndarray, high: np.ndarray) -> None:
+
+def open3d_pipeline(folder: Path, low: np.ndarray, high: np.ndarray, icp: bool) -> None:
     """An ICP pose graph, a 1 mm TSDF, and the rigid colour map optimiser."""
     import open3d as o3d
 
@@ -43,7 +49,7 @@ def open3d_pipeline(folder: Path, low: np.ndarray, high: np.ndarray) -> None:
     graph = registration.PoseGraph()
     for one, source in enumerate(clouds):
         graph.nodes.append(registration.PoseGraphNode(np.eye(4)))
-        for other in ((one + step) % len(clouds) for step in (1, 2, 3)):
+        for other in ((one + step) % len(clouds) for step in (1, 2, 3) if icp):
             T, method = np.eye(4), registration.TransformationEstimationPointToPlane()
             for reach in (0.006, 0.002):
                 T = registration.registration_icp(
@@ -55,12 +61,13 @@ def open3d_pipeline(folder: Path, low: np.ndarray, high: np.ndarray) -> None:
             graph.edges.append(
                 registration.PoseGraphEdge(one, other, T, weight, uncertain=other != one + 1)
             )
-    registration.global_optimization(
-        graph,
-        registration.GlobalOptimizationLevenbergMarquardt(),
-        registration.GlobalOptimizationConvergenceCriteria(),
-        registration.GlobalOptimizationOption(0.002, reference_node=0),
-    )
+    if icp:
+        registration.global_optimization(
+            graph,
+            registration.GlobalOptimizationLevenbergMarquardt(),
+            registration.GlobalOptimizationConvergenceCriteria(),
+            registration.GlobalOptimizationOption(0.002, reference_node=0),
+        )
     rows, columns = np.indices((K.height, K.width))
     rays = np.dstack([columns, rows, np.ones_like(rows)]) @ np.linalg.inv(K.intrinsic_matrix).T
     path, tensor, float32 = [], o3d.core.Tensor, o3d.core.float32
@@ -94,13 +101,10 @@ def open3d_pipeline(folder: Path, low: np.ndarray, high: np.ndarray) -> None:
 def run(*command: object) -> tuple[float, float]:
     """CPU seconds and peak megabytes."""
     one_thread = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-    process = subprocess.Popen(
-        [sys.executable, *map(str, command)], stdout=subprocess.DEVNULL, env=one_thread
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{command} failed")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    # A small process in between, because a child starts with its parent's peak memory.
+    launcher = [sys.executable, "-c", MEASURE, sys.executable, *map(str, command)]
+    seconds, megabytes = subprocess.check_output(launcher, env=one_thread).split()[-2:]
+    return float(seconds), float(megabytes)
 
 
 def write_recording(folder: Path, frames: list) -> None:
@@ -135,11 +139,14 @@ def compare(name: str, count: int, alone: bool, folder: Path) -> None:
     write_recording(folder, take.frames)
     truth = mesh.transformed(take.frames[0].T_world_camera @ invert_pose(take.cameras[0]))
     low, high = truth.bounds + np.array([[-0.01], [0.01]])
-    low[2] = 0.003
+    low[2] = 0.005
     runs = {"nbv": ("-m", "nbv_tools", "fuse", folder, "--out", folder / "out", "--export", "glb")}
     if not alone:
-        runs["Open3D"] = (__file__, "--open3d", folder, *(f" {x}" for x in (*low, *high)))
-    for (tool, command), file in zip(runs.items(), ("out/mesh.glb", "open3d.ply"), strict=False):
+        box = [f" {x}" for x in (*low, *high)]  # the space keeps a minus from starting an option
+        runs["Open3D"] = (__file__, "--open3d", folder, *box, 1)
+        runs["no ICP"] = (__file__, "--open3d", folder, *box, 0)
+    for tool, command in runs.items():
+        file = "out/mesh.glb" if tool == "nbv" else "open3d.ply"
         seconds, megabytes = run(*command)
         made, pairs = load_mesh(folder / file), []
         made = made.transformed(TrueSurface(truth).alignment(made.vertices))
@@ -159,12 +166,11 @@ def main() -> None:
     parser.add_argument("meshes", nargs="*", default=["vase", "fresco"])
     parser.add_argument("--frames", type=int, default=16)
     parser.add_argument("--alone", action="store_true", help="without Open3D")
-    parser.add_argument("--open3d", nargs=7, help=argparse.SUPPRESS)
+    parser.add_argument("--open3d", nargs=8, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.open3d:
-        return open3d_pipeline(
-            Path(options.open3d[0]), *np.array(options.open3d[1:], float).reshape(2, 3)
-        )
+        folder, *box, icp = options.open3d
+        return open3d_pipeline(Path(folder), *np.array(box, float).reshape(2, 3), icp == "1")
     for name in options.meshes:
         with tempfile.TemporaryDirectory() as folder:
             compare(name, options.frames, options.alone, Path(folder))
