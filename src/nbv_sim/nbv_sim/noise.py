@@ -59,9 +59,6 @@ class DepthNoise:
         return replace(exact, depth=self.apply(exact.depth, rng))
 
 
-REALSENSE = DepthNoise(reference_m=0.45, min_range_m=0.07)
-
-
 def string_phantoms(depth: FloatArray, share: float, rng: np.random.Generator) -> None:
     """Move that share of the pixels on depth edges to somewhere between the two sides."""
     for first, second in ((depth[:, :-1], depth[:, 1:]), (depth[:-1], depth[1:])):

@@ -5,9 +5,10 @@ import pytest
 
 import nbv_planner as nbv
 from nbv_planner.scan import Stop, run_scan
-from nbv_sim.noise import REALSENSE, PoseDrift
+from nbv_sim.noise import PoseDrift
 from nbv_sim.objects import build_object
 from nbv_sim.robot_rig import build_rig
+from nbv_sim.stereo import STEREO
 from nbv_sim.truth import Truth
 
 
@@ -75,7 +76,7 @@ def test_the_arm_gets_out_when_the_region_grows_round_it():
 
 def test_frames_show_the_pedestal_and_carry_noise_and_drift_on_request():
     frames = []
-    for faults in ({}, {"noise": REALSENSE, "drift": PoseDrift()}):
+    for faults in ({}, {"noise": STEREO, "drift": PoseDrift()}):
         rig, views, _ = build_rig(build_object("mug"), "arm", **faults)
         rig.move(views, 60 + 7)
         frames.append(rig.capture())

@@ -210,3 +210,20 @@ def test_tracking_changes_nothing_when_poses_and_region_are_exact(name):
         planner.add(frame)
         untracked.add(frame)
     assert planner.views is views
+
+
+@pytest.mark.parametrize("count", [1, 8])
+def test_a_block_that_carries_a_smaller_one_is_no_stand(count):
+    steps = merge_meshes(
+        [box((0, 0, 0.02), (0.14, 0.09, 0.04), GREY), box((0, 0, 0.06), (0.04, 0.05, 0.04), GREY)]
+    )
+    frames, poses = record(steps)
+    assert_is_the_object(track(frames[:count]), steps, poses[:count])
+
+
+def test_a_wide_stand_is_the_support():
+    stand = lathe([(0.17, 0), (0.17, 0.08), (0, 0.08)], GREY)
+    raised = MUG.fitted(0.2, MUG.center + np.array([0, 0, 0.08]))
+    estimate = track(record(raised, [stand])[0])
+    assert estimate.region.support_z == pytest.approx(0.08, abs=0.001)
+    assert "top of a stand" in estimate.placements[0].notes[0]

@@ -107,7 +107,7 @@ def segment(
     support = support or room_support(room, loose.points[things.of_sample == main], poses, focus)
     chosen = _object_among(things, main, room, support, frames, given)
     ground = None if support is None else support.plane
-    thing = loose.where(things.without_passers_by(chosen, main, ground)[things.of_sample])
+    thing = loose.where(things.column_of(main, chosen, ground)[things.of_sample])
     if given.support_z is None and (
         higher := raised_support(thing, support, poses, focus, given.region)
     ):

@@ -13,7 +13,7 @@ from nbv_planner.perception.pedestal import column_top
 from nbv_planner.perception.planes import CLEARANCE, SLACK, Patch, across, find_planes
 from nbv_planner.perception.samples import Samples
 from nbv_planner.perception.surfels import Surfels
-from nbv_planner.perception.things import COMPASS
+from nbv_planner.perception.things import COMPASS, Things
 from nbv_planner.region import SURELY_OBJECT_RADIUS, Region
 
 _TOUCHING = 0.04  # in widths of the view
@@ -68,36 +68,59 @@ def _stand_under(
     """
     thing = thing.where(slice(None, None, len(thing.points) // 3000 + 1))
     facing = None if ground is None else ground.plane.normal
-    stands = []
-    for plane, top in find_planes(thing, focus.width, 2, facing):
-        heights = plane.heights(thing.points)
-        upper = thing.points[heights > 3 * thing.sigmas + 2 * CLEARANCE * focus.width]
-        if len(upper) < _FEWEST_ON_A_STAND or np.mean(plane.heights(poses[:, :3, 3]) > 0) < 0.7:
-            continue
-        top_outline, upper_outline = (
-            np.quantile(across(plane, points) @ COMPASS.T, 0.99, axis=0)
-            for points in (top.points, upper)
-        )
-        top_width, upper_width = (np.mean(o[:8] + o[8:]) for o in (top_outline, upper_outline))
-        upper_height = float(plane.heights(upper).max())
-        size = np.hypot(upper_width, upper_height)
-        depth = -heights.min() if ground is None else float(ground.plane.heights(top.points).mean())
-        reaches_past = np.mean(top_outline > upper_outline) > 0.6
-        length = np.hypot(np.max(upper_outline[:8] + upper_outline[8:]), upper_height)
-        # Cameras aim at the middle of an object, which is lower if this is the object's own base.
-        aimed_at = plane.heights(focus.center) - upper_height / 2
-        is_attended = length > 0.25 * focus.width and aimed_at > -np.clip(
-            depth / 4, 0.15 * length, 0.4 * length
-        )
-        is_wide = top_width > max(1.3 * size, (0.42 if len(poses) > 1 else 0.7) * focus.width)
-        offset = (top_outline - upper_outline)[:8] - (top_outline - upper_outline)[8:]
-        is_central = np.abs(offset).max() / 2 < 0.25 * top_width  # unlike a chair's back
-        is_tall = is_central and depth > max(1.2 * size, 0.8 * focus.width)
-        if reaches_past and is_attended and (is_wide or is_tall):
-            stands.append(
-                (float(plane.heights(focus.center)), Support(plane, "the top of a stand"))
-            )
-    return max(stands, key=lambda stand: stand[0])[1] if stands else None
+    stands = [
+        top.plane
+        for top in find_planes(thing, focus.width, 2, facing)
+        if np.mean(top.plane.heights(poses[:, :3, 3]) > 0) > 0.7
+        and _is_stand(top, thing, ground, focus, len(poses))
+    ]
+    lowest = max(stands, key=lambda plane: float(plane.heights(focus.center)), default=None)
+    return None if lowest is None else Support(lowest, "the top of a stand")
+
+
+def _is_stand(
+    top: Patch, thing: Samples, ground: Support | None, focus: Focus, frame_count: int
+) -> bool:
+    plane, heights = top.plane, top.plane.heights(thing.points)
+    top_outline = _outline(plane, top.samples.points)
+    upper = _resting_on(plane, top_outline, thing, focus)
+    if len(upper) < _FEWEST_ON_A_STAND:
+        return False
+    upper_outline, upper_height = _outline(plane, upper), float(plane.heights(upper).max())
+    top_width, upper_widths = _widths(top_outline).mean(), _widths(upper_outline)
+    size, length = (np.hypot(w, upper_height) for w in (upper_widths.mean(), upper_widths.max()))
+    depth = -heights.min() if ground is None else ground.plane.heights(top.samples.points).mean()
+    ledges = top_outline - upper_outline
+    # Cameras aim at the middle of an object, which is lower if this is the object's own base.
+    aimed_at = plane.heights(focus.center) - upper_height / 2
+    is_attended = length > 0.25 * focus.width and -aimed_at < np.clip(
+        depth / 4, 0.2 * length, 0.4 * length
+    )
+    is_wide = top_width > max(1.3 * size, (0.38 if frame_count > 1 else 0.7) * focus.width)
+    is_central = np.abs(ledges[:8] - ledges[8:]).max() < top_width / 2  # unlike a chair's back
+    is_tall = is_central and depth > max(1.2 * size, 0.8 * focus.width)
+    return bool(np.mean(ledges > 0) > 0.6 and is_attended and (is_wide or is_tall))
+
+
+def _resting_on(plane: Plane, top_outline: FloatArray, thing: Samples, focus: Focus) -> FloatArray:
+    """The points above a plane, but for specks and for things whose middle is not over it."""
+    upper = thing.where(
+        plane.heights(thing.points) > 3 * thing.sigmas + 2 * CLEARANCE * focus.width
+    )
+    if len(upper.points) < _FEWEST_ON_A_STAND:
+        return upper.points
+    parts = Things(upper, focus._replace(width=2 * focus.width))  # larger cells for fewer samples
+    is_over = (across(plane, parts.centers) @ COMPASS.T < top_outline).all(axis=1)
+    return upper.points[(is_over & (parts.sizes > 0.05 * parts.sizes.max()))[parts.of_sample]]
+
+
+def _outline(plane: Plane, points: FloatArray) -> FloatArray:
+    """How far the points reach along the plane in each direction of the compass."""
+    return np.sort(COMPASS @ across(plane, points).T)[:, int(0.99 * (len(points) - 1))]
+
+
+def _widths(reaches: FloatArray) -> FloatArray:
+    return reaches[:8] + reaches[8:]
 
 
 def _pedestal_under(thing: Samples, ground: Support | None, region: Region) -> Support | None:

@@ -105,12 +105,16 @@ class Things:
                 break
         return chosen
 
-    def without_passers_by(self, chosen: BoolArray, main: int, support: Plane | None) -> BoolArray:
-        """Less those that lean in over `main` from outside the view, as a robot's arm does."""
+    def column_of(self, main: int, chosen: BoolArray, support: Plane | None) -> BoolArray:
+        """`main` and the chosen things under or over its middle, without those that lean in."""
         if support is None:
             return chosen
-        heights = support.heights(self.centers)
-        return chosen & ((self._runs_out < _RUNS_OUT_MORE) | (heights <= heights[main]))
+        offsets = across(support, self.centers - self.centers[main])
+        own = across(support, self.points_of(np.arange(len(chosen)) == main))
+        is_lower = support.heights(self.centers) <= support.heights(self.centers[main])
+        return chosen & (
+            is_lower | (np.linalg.norm(offsets, axis=1) < np.ptp(own, axis=0).max() / 3)
+        )
 
     def _hang_near(self, support: Plane, chosen: BoolArray, gaps: FloatArray) -> BoolArray:
         """Nothing floats, so what seems to is part of the nearest thing that stands."""
