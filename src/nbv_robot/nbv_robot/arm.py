@@ -46,7 +46,7 @@ class Arm:
     def __init__(self, description: Description, limits: ArmLimits) -> None:
         self.description, self.limits = description, limits
         self.kinematics = Kinematics(description)
-        self.collisions = self.kinematics.collisions
+        self.collisions, self.stow = self.kinematics.collisions, self.kinematics.stow
         fastest = np.minimum(limits.joint_speed, self.kinematics.speed_limits)
         self.speeds = fastest * limits.speed_scale
         self.acceleration = limits.joint_acceleration * limits.speed_scale**2
@@ -64,7 +64,7 @@ class Arm:
         self, keep_out: KeepOut, poses: FloatArray, T_world_base: FloatArray
     ) -> FloatArray:
         """(views, joints) for camera poses in the world; NaN for those out of safe reach."""
-        stow = self.kinematics.stow
+        stow = self.stow
         return self._goals.best(self._with_boxes(keep_out), poses, T_world_base[None], stow)[0][0]
 
     def survey(
@@ -80,7 +80,7 @@ class Arm:
         `allowed` has the last word on (N, joints) goals, for a planner that knows more obstacles.
         """
         self.require_stable()
-        keep_out, stow, q = self._with_boxes(keep_out), self.kinematics.stow, self._unwound(q)
+        keep_out, stow, q = self._with_boxes(keep_out), self.stow, self._unwound(q)
         from_stow, lost = self._goals.best(keep_out, poses, stops, stow, allowed)
         from_here = from_stow[0]
         if not np.array_equal(q, stow):
@@ -164,7 +164,7 @@ class Arm:
 
     def _paths(self, space: FreeSpace, start: FloatArray, goal: FloatArray) -> Iterator[FloatArray]:
         """Safe ones, the best first: straight or by the stow pose, and then detours."""
-        stow, line = self.kinematics.stow, np.array([start, goal])
+        stow, line = self.stow, np.array([start, goal])
         drawn_in = (start + goal) / 2
         drawn_in[1:] = (drawn_in[1:] + stow[1:]) / 2
         simple = [line, np.array([start, drawn_in, goal]), np.array([start, stow, goal])]
@@ -194,7 +194,7 @@ class Arm:
     ) -> KeepOut:
         """A grown region is a sphere round a guess, and may take in the stow pose itself. The arm
         still goes back there, clear of all that was stated or seen."""
-        if not (keep_out.grown and np.allclose(goal, self.kinematics.stow)):
+        if not (keep_out.grown and np.allclose(goal, self.stow)):
             return keep_out
         grown = tuple(
             region

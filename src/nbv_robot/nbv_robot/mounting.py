@@ -13,7 +13,7 @@ from nbv_robot.shape import Shape
 _BRACKET_M = 0.012
 _BEHIND_TIP_M = 0.06
 # With fewer than six joints, a camera that looks along the last axis can only face away from the
-# base. Tilted, it looks to either side as that joint turns.
+# base. Tilted away from the tool, it looks to either side as that joint turns.
 _TILT_RAD = np.radians(45)
 
 
@@ -35,7 +35,7 @@ def nominal_hand_eye(description: Description, flange: str) -> tuple[float, ...]
     (depth, _, height), (_, sideways, _) = HOUSINGS[description.sensor]
     ahead = max(T_body_flange[:3, 3] @ forward + depth, (tool @ forward).max() - _BEHIND_TIP_M)
     left = np.cross(up, forward)
-    tilt = Rotation.from_rotvec(left * (_TILT_RAD if len(chain.joints) < 6 else 0.0))
+    tilt = Rotation.from_rotvec(-left * (_TILT_RAD if len(chain.joints) < 6 else 0.0))
     T_body_camera = np.eye(4)
     T_body_camera[:3, :3] = tilt.as_matrix() @ np.column_stack([forward, left, up])
     T_body_camera[:3, 3] = (

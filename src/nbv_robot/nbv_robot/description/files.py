@@ -57,15 +57,15 @@ def read_xml(path: Path, arguments: Mapping[str, str], packages: Packages) -> El
     """The file's root element, with any xacro expanded."""
     try:
         content = path.read_bytes()
-        return ElementTree.fromstring(
-            _expand(path, arguments, packages) if b"xacro:" in content else content
-        )
+        is_xacro = any(mark in content for mark in (b"xacro:", b"$(", b"${"))
+        return ElementTree.fromstring(_expand(path, arguments, packages) if is_xacro else content)
     except (OSError, ElementTree.ParseError) as error:
         raise InputError(f"cannot read {path}: {error}") from error
 
 
 def locate_meshes(robot: Element, packages: Packages) -> None:
-    """Give each mesh its full address. A link whose visual mesh is lost shows its solid shape."""
+    """Give each mesh its full address. A link whose visual mesh is lost shows its solid shape,
+    and one with no solid shape is as solid as it looks."""
     for link in robot.findall("link"):
         for mesh in link.findall("collision/geometry/mesh"):
             path = packages.resolve(mesh.get("filename", ""))
@@ -77,6 +77,10 @@ def locate_meshes(robot: Element, packages: Packages) -> None:
             link[:] = [part for part in link if part.tag != "visual"]
             for solid in link.findall("collision"):
                 ElementTree.SubElement(link, "visual").extend(solid)
+        elif link.find("collision") is None:
+            for visual in link.findall("visual"):
+                shape = (part for part in visual if part.tag in ("origin", "geometry"))
+                ElementTree.SubElement(link, "collision").extend(shape)
 
 
 def _locate_visual(mesh: Element, packages: Packages) -> bool:
@@ -107,7 +111,8 @@ def _expand(path: Path, arguments: Mapping[str, str], packages: Packages) -> str
             names = ", ".join(declared) or "none"
             cause = " ".join(str(error).split())
             raise InputError(
-                f"cannot expand {path}: {cause}. Set its arguments in xacro_args; it has {names}"
+                f"cannot expand {path}: {cause}. Give its arguments after its name as "
+                f"`name:=value`, or in a profile's xacro_args; it has {names}"
             ) from error
         finally:
             substitution_args._eval_find = find_installed

@@ -19,6 +19,7 @@ _NEIGHBOURS = 16
 _ROUNDS = 25
 _AGREES = 0.02  # of the object's diagonal
 _LEAST_AGREEMENT = 0.4
+_UNMOVED, _ROUND = 0.95, 0.8  # shares of the object's points
 _REVERSAL_GAIN = 0.05  # of agreement: a round object fits both ways, and then it does not matter
 _POINT_WEIGHT = 0.05  # of a pull along the surface, which is all that holds a flat object
 _LEAST_OVERLAP, _WORST_HAND_RAD = 0.25, np.radians(25)
@@ -103,12 +104,19 @@ def fit_axis(
     agreement, axis, turned = max(
         fits, key=lambda fit: fit[0] + _REVERSAL_GAIN * (fit[1].sense > 0)
     )
-    if agreement < _LEAST_AGREEMENT:
+    first = surfaces[0]
+    if len(first.matches(surfaces[-1], _AGREES * size)[0]) > _UNMOVED * len(surfaces[-1].points):
+        # Only what is round about the axis looks the same after a turn.
+        around = unit_vectors(np.cross(up, first.points - axis.foot))
+        sides = (np.abs((around * first.normals).sum(axis=1)) < 0.3)[abs(first.normals @ up) < 0.9]
+        agreement = agreement if sides.sum() >= _ROUND * len(sides) else 0.0
+    is_astray = axis.radii(middle) > size or np.abs(turned - angles).max() > _WORST_HAND_RAD
+    if agreement < _LEAST_AGREEMENT or is_astray:
         raise RobotError(
             Fault.NO_OBJECT,
-            f"the frames show no axis: only {agreement:.0%} of the object fits a turn of "
+            "the frames show no axis: the object does not fit a turn of "
             f"{np.degrees(angles[1] - angles[0]):.0f}°. Did the table turn by that, with the "
-            "object on it and the camera still?",
+            "object on it, and the camera still and looking down at the plate?",
         )
     return axis, turned
 

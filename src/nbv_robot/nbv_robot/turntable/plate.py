@@ -46,7 +46,9 @@ def find_object(frames: Sequence[DepthFrame]) -> tuple[list[FloatArray], Plane]:
             "the camera must see an object and the plate that it stands on: "
             "aim it down at the object, by 20° or more",
         )
-    plate, clouds = min(under, key=lambda plane: np.quantile(plane.heights(seeds), 0.02)), []
+    # The nearest under the object; of two that are about as near, the fuller, which comes first.
+    gaps = np.array([np.quantile(plane.heights(seeds), 0.02) for plane in under])
+    plate, clouds = under[np.argmax(gaps < gaps.min() + 5 * noise)], []
     for frame in frames:
         points = frame.world_points()
         near = np.linalg.norm(points - middle, axis=1) < distance
@@ -113,5 +115,6 @@ def _planes(surface: Surface, eye: FloatArray, tolerance: float) -> Iterator[Pla
             if inside.sum() < 3:
                 return
         normal *= np.sign((eye - center) @ normal)
-        yield Plane(normal, float(normal @ center))
+        if inside.sum() >= _LEAST_PLANE * len(surface.points):
+            yield Plane(normal, float(normal @ center))
         points, normals = points[~inside], normals[~inside]

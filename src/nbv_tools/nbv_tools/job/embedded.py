@@ -45,7 +45,7 @@ def settings_for(job: ScanJob, asked: dict[str, Any]) -> ScanSettings:
         with path.open("rb") as file:
             settings.object_checksum = zlib.crc32(file.read(_CHECKSUM_BYTES))
         settings.object = str(path.absolute())
-    if settings.robot and Path(settings.robot.split()[0]).suffix:
+    if settings.robot and Path(settings.robot.partition(":=")[0]).suffix:
         settings.robot = str(Path(settings.robot).expanduser().absolute())
     if settings.rig == "turtlebot":
         settings.circuit = settings.circuit or "adaptive"
