@@ -227,3 +227,17 @@ def test_a_wide_stand_is_the_support():
     estimate = track(record(raised, [stand])[0])
     assert estimate.region.support_z == pytest.approx(0.08, abs=0.001)
     assert "top of a stand" in estimate.placements[0].notes[0]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_saucer_stays_with_its_mug_when_no_room_is_in_view(seed):
+    mug = build_object("mug", seed).fitted(0.3)
+    mug = mug.fitted(0.3, (0, 0, -mug.bounds[0, 2]))
+    poses = orbit(mug.center)[::2]
+    assert_is_the_object(track([CAMERA.render(mug, pose) for pose in poses]), mug, poses)
+
+
+def test_two_exact_frames_from_nearly_one_place_are_blamed_for_nothing():
+    scene = merge_meshes([MUG, box((0, 0, -0.01), (9, 9, 0.02), GREY)])
+    frames = [CAMERA.render(scene, look_at((0.6, y, 0.2), MUG.center)) for y in (0, 0.05)]
+    assert len(track(frames).placed) == 2

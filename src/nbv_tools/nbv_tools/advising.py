@@ -55,7 +55,7 @@ def advise_on_recording(
     planner = _planner(_upright_views(estimate, layout), settings)
     planner.read(estimate)
     left_out = [
-        f"Frame {index} was left out: {seen.left_out}"
+        f"Frame {index + 1} (index {index}) was left out: {seen.left_out}"
         for index, seen in enumerate(estimate.observations)
         if seen.left_out
     ]

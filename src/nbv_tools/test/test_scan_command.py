@@ -165,7 +165,9 @@ def test_the_robot_leaves_its_pedestal_out_despite_noise_and_drift(tmp_path):
     assert record["surface_error_m"] < 0.002 and record["rig_summary"]["robot_s"] > 0
     points = trimesh.load(tmp_path / "cloud.ply").vertices
     over_the_pedestal = points[np.hypot(points[:, 0], points[:, 1]) < 0.06]
-    assert over_the_pedestal[:, 2].min() > record["region"]["support_z"] + 0.03
+    assert (
+        over_the_pedestal[:, 2].min() > record["region"]["support_z"] + 0.008
+    )  # its hub is 20 mm up
 
 
 def test_next_takes_a_partial_cloud(finished):

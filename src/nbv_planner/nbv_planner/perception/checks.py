@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
 from nbv_planner.common.arrays import FloatArray
 from nbv_planner.errors import InputError
@@ -117,39 +118,36 @@ def check_frames_agree(frames: Sequence[DepthFrame]) -> None:
         frames[i] for i in np.unique(np.linspace(0, len(frames) - 1, _MOST_FRAMES).astype(int))
     ]
     thumbnails = [_Thumbnail.of(frame) for frame in frames]
-    overlap, consistency = _agreement(thumbnails)
-    if len(frames) < 2 or (overlap > 0.05 and consistency > 0.93):
+    if len(frames) < 2:
         return
+    overlap, consistency = _agreement(thumbnails)
+    if overlap > 0.05 and consistency > 0.97:
+        return
+    # Two or three frames that nearly agree fit some other lens better by chance.
+    mistakes = _GROSS_MISTAKES | (_SUBTLE_MISTAKES if len(frames) > 3 or consistency < 0.3 else {})
+    repaired = {name: list(map(repair, thumbnails)) for name, repair in mistakes.items()}
     found = {
-        mistake: _agreement([repair(thumbnail) for thumbnail in thumbnails])
-        for mistake, repair in (_GROSS_MISTAKES | _SUBTLE_MISTAKES).items()
+        name: _agreement(f) if _looks_like_a_scan(f) else (0, 0) for name, f in repaired.items()
     }
     mistake = max(found, key=lambda name: found[name][0] * found[name][1])
     new_overlap, new_consistency = found[mistake]
-    if new_overlap > 1.15 * overlap + 0.03 and new_consistency > max(
-        0.7, (1 + consistency) / 2 - 0.1
-    ):
+    if new_overlap > 1.15 * overlap + 0.03 and new_consistency > max(0.7, 0.4 + 0.6 * consistency):
         raise InputError(
             f"the frames do not line up ({_describe_depth(frames)}); it seems that {mistake}"
         )
 
 
+def _looks_like_a_scan(frames: Sequence[_Thumbnail]) -> bool:
+    """Whether the cameras stand apart, and measure at a range that is possible."""
+    depths = np.concatenate([frame.depth[::4, ::4].ravel() for frame in frames])
+    usual = np.median(depths[np.isfinite(depths)]) if np.isfinite(depths).any() else 0.0
+    baseline = np.linalg.norm(np.std([frame.pose[:3, 3] for frame in frames], axis=0))
+    return bool(_PLAUSIBLE_RANGE_M[0] < usual < min(_PLAUSIBLE_RANGE_M[1], 20 * baseline))
+
+
 def _agreement(frames: Sequence[_Thumbnail]) -> tuple[float, float]:
-    """The share of the points that lie on another frame's surface, by pair of frames; and that
-    share among those which it could have seen. Both are zero unless the cameras stand apart and
-    measure at a possible range."""
+    """The share of points on another frame's surface: of all, and of those that it could see."""
     clouds = [frame.world_points() for frame in frames]
-    eyes = np.array([frame.pose[:3, 3] for frame in frames])
-    ranges = np.concatenate(
-        [np.linalg.norm(c - eye, axis=1) for c, eye in zip(clouds, eyes, strict=True)]
-    )
-    usual = np.median(ranges) if len(ranges) >= _FEWEST_POINTS else 0.0
-    if (
-        not _PLAUSIBLE_RANGE_M[0]
-        < usual
-        < min(_PLAUSIBLE_RANGE_M[1], 20 * np.linalg.norm(eyes.std(axis=0)))
-    ):
-        return 0.0, 0.0
     agreeing = contradicted = 0
     for index, frame in enumerate(frames):
         local = transform_points(
@@ -161,8 +159,11 @@ def _agreement(frames: Sequence[_Thumbnail]) -> tuple[float, float]:
         columns, rows = pixels[inside].astype(int).T
         beyond = frame.depth[rows, columns] / local[inside, 2] - 1
         agreeing += int(np.sum(np.abs(beyond) < _AGREEING))
-        contradicted += int(np.sum(beyond > _AGREEING))
-    return agreeing / (len(ranges) * (len(frames) - 1)), agreeing / max(agreeing + contradicted, 1)
+        # A floor seen at a slant changes by more than the tolerance from one pixel to the next.
+        nearest = ndimage.minimum_filter(np.nan_to_num(frame.depth, nan=0, posinf=np.inf), 3)
+        contradicted += int(np.sum(nearest[rows, columns] / local[inside, 2] - 1 > _AGREEING))
+    pairings = sum(map(len, clouds)) * (len(frames) - 1)
+    return agreeing / max(pairings, 1), agreeing / max(agreeing + contradicted, 1)
 
 
 def check_range(frames: Sequence[DepthFrame]) -> None:
