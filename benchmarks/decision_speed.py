@@ -16,7 +16,7 @@ from nbv_planner.networks.presets import preset
 from nbv_planner.networks.weights import Card
 from nbv_sim.camera import DepthCamera
 from nbv_sim.objects import BUILT_IN, build_object
-from nbv_tools.bench.protocols import reachable_at
+from nbv_tools.bench.protocols import PROTOCOLS
 
 UNTRAINED_SEED = 77
 HD = DepthCamera(1280, 720, 714.0)
@@ -46,7 +46,7 @@ def decisions(space: str, circuit: bool, camera: DepthCamera, clouds: bool) -> n
             frame = camera.render(mesh, views.poses[chosen[-1]])
             if clouds:
                 frame = nbv.CloudFrame(frame.camera_points(), frame.T_world_camera)
-            reachable = reachable_at("circuit", stop) if circuit else None
+            reachable = PROTOCOLS["circuit"].reachable(len(views), stop) if circuit else None
             times.append(timed(partial(step, planner, frame, reachable, chosen)))
     return np.array(times)
 

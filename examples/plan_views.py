@@ -5,15 +5,16 @@ from nbv_sim.camera import DepthCamera
 from nbv_sim.objects import build_object
 
 chair, camera = build_object("chair"), DepthCamera()
-views = nbv.ViewSpace.sphere(nbv.Region.around(chair.vertices))
+views = nbv.ViewSpace.around(nbv.Region.around(chair.vertices), nbv.Sensor.named("ideal"))
 planner = nbv.Planner(views)
-above_the_floor = views.positions[:, 2] > 0.05
 
 while True:
+    above_the_floor = planner.views.positions[:, 2] > 0.05
     decision = planner.decide(above_the_floor)
-    if decision.view is None or decision.done or planner.used.sum() == 10:
+    if decision.pose is None or decision.done or len(planner.poses) == 10:
         break
-    print(f"view {decision.view}: σ_accuracy {decision.sigma_accuracy}, {decision.accepted=}")
-    planner.add(camera.render(chair, views.poses[decision.view]))
+    print(f"view {decision.view}, chosen by {decision.chosen_by}")
+    planner.add(camera.render(chair, decision.pose))
 
-print(f"{planner.used.sum()} views, about {decision.completeness:.0%} of the surface")
+print(f"{len(planner.poses)} views, about {decision.completeness:.0%} of the surface")
+print(decision.advice)

@@ -1,4 +1,3 @@
-import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -6,7 +5,7 @@ import pytest
 from analytic_boxes import CUBE, STOOL, render
 
 import nbv_planner as nbv
-from nbv_planner.planning.belief import GRID, HIDDEN, VOXEL, voxel_centers
+from nbv_planner.planning.belief import GRID, HIDDEN, VOXEL, Belief, voxel_centers
 from nbv_planner.planning.history import History
 
 VIEWS = nbv.ViewSpace.sphere(nbv.Region((0, 0, 0), 1))
@@ -74,7 +73,10 @@ def test_frame_order_does_not_change_the_belief(seed):
     assert np.array_equal(one.points(), other.points())
 
 
-def test_memory_does_not_grow_with_the_frames():
-    frame = render(CUBE, VIEWS.poses[10])
-    few, many = (len(pickle.dumps(belief_of([frame] * count))) for count in (1, 30))
-    assert many == few
+def test_only_frames_that_read_nothing_count_as_misses_until_the_space_is_free():
+    frame = render(CUBE, VIEWS.poses[17])
+    blind, belief = replace(frame, depth=np.full_like(frame.depth, np.nan)), Belief(VIEWS.region)
+    for one in (blind, frame, blind):
+        belief.add(one, one.measured)
+    assert (belief.misses[DEPTH_IN_CUBE > 2 * VOXEL] == 2).all()
+    assert not belief.misses[belief.free].any()

@@ -10,7 +10,7 @@ from nbv_planner import NbvError
 from nbv_planner.networks.base import Passes
 from nbv_planner.networks.db_nbv import point_weights
 from nbv_planner.networks.point_blocks import EdgeBlock, nearest_neighbours
-from nbv_planner.networks.presets import preset
+from nbv_planner.networks.presets import PRESETS, preset
 from nbv_planner.networks.weights import SHIPPED, Card, load_weights, save_weights, shipped_path
 
 
@@ -66,7 +66,7 @@ def test_point_weight_is_one_on_the_robots_side():
 
 def test_shipped_weights_are_small_and_survive_a_round_trip(tmp_path):
     paths = list(SHIPPED.glob("*.safetensors"))
-    assert len(paths) == 11
+    assert {load_weights(path)[1].method for path in paths} == set(PRESETS)
     assert sum(path.stat().st_size for path in paths) < 25e6
     for path in paths:
         network, card = load_weights(path)
@@ -107,7 +107,7 @@ def test_imports_stay_light():
     script = """
 import sys, nbv_planner
 assert not {"torch", "open3d"} & set(sys.modules)
-import nbv_planner.planning.scorers.visibility
+import nbv_planner.planning.scorers.any_view
 assert not {"open3d", "rclpy"} & set(sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

@@ -67,15 +67,15 @@ def test_the_same_frames_and_seed_give_the_same_decision():
 @pytest.mark.parametrize(("scale", "center"), [(0.05, (0, 0, 0)), (30, (5e5, -4e6, 100))])
 def test_moving_and_scaling_scene_and_region_together_changes_nothing(scale, center):
     views = nbv.ViewSpace.sphere(nbv.Region(center, scale))
-    moved = after(views, [10, 29], STOOL * scale + center, method="visibility-net").decide()
-    original = after(SPHERE, [10, 29], method="visibility-net").decide()
+    moved = after(views, [10, 29], STOOL * scale + center, gate="none").decide()
+    original = after(SPHERE, [10, 29], gate="none").decide()
     assert moved.view == original.view
     assert moved.scores == pytest.approx(original.scores, abs=0.15 * original.scores.max())
 
 
 # PC-NBV only learns this law, from turned samples; the other two have it built in.
 @pytest.mark.parametrize(
-    ("method", "least"), [("visibility-net", 0.97), ("rear-side", 0.97), ("bayesian-pc-nbv", 0.8)]
+    ("method", "least"), [("bayesian-pc-nbv", 0.97), ("rear-side", 0.97), ("pc-nbv", 0.7)]
 )
 def test_turning_the_scene_turns_the_scores(method, least):
     turned = np.sort(STOOL[..., [1, 0, 2]] * (-1, 1, 1), axis=1)  # by 90°: two azimuth steps
@@ -158,12 +158,15 @@ def test_many_frames_from_one_place_do_not_finish_a_cube(wobble):
     assert decision.completeness == pytest.approx(0.5, abs=0.15)
 
 
-@pytest.mark.parametrize(("count", "done"), [(10, False), (16, True)])
-def test_a_long_scan_asks_more_of_each_view(count, done):
-    taken = range(0, 7 * count, 7)
-    best = after(RING, taken, method="visibility-net").decide().mean.max()
-    planner = after(RING, taken, method="visibility-net", least_gain=float(best) / 2)
-    assert planner.decide().done == done
+@pytest.mark.parametrize(("count", "done"), [(9, False), (12, True)])
+def test_a_scan_whose_views_keep_reading_nothing_ends_and_says_so(count, done):
+    planner = after(RING, [90], CUBE, least_gain=1e-4)
+    for view in range(91, 90 + count):
+        frame = render(CUBE, RING.poses[view])
+        planner.add(replace(frame, depth=np.full_like(frame.depth, np.nan)))
+    decision = planner.decide()
+    assert decision.done == done
+    assert ("keep scanning" in decision.advice) != done
 
 
 def test_a_dull_stop_does_not_end_a_circuit():
@@ -185,6 +188,15 @@ class Highest(nbv.Scorer):
         return situation.views.positions[:, 2]
 
 
+class Unsure(Highest):
+    is_bayesian = True
+
+
+def test_a_bayesian_scorer_must_give_passes():
+    with pytest.raises(nbv.InputError, match=r"give \(passes, 33\)"):
+        after(SPHERE, [10], method=f"{__name__}:Unsure").decide()
+
+
 def test_a_scorer_from_another_module():
     assert after(SPHERE, [10], method=f"{__name__}:Highest").decide().view == 0
 
@@ -202,7 +214,7 @@ def test_a_scorer_from_another_module():
         ({"method": "random", "weights": "mine.safetensors"}, "takes no weights"),
         ({"weights": "absent.safetensors"}, "absent"),
         ({"weights": shipped_path("pc-nbv", "sphere")}, "for pc-nbv"),
-        ({"weights": shipped_path("bayesian-pc-nbv", "ring")}, "ViewSpace.ring"),
+        ({"method": "pc-nbv", "weights": shipped_path("pc-nbv", "ring")}, "ViewSpace.ring"),
     ],
 )
 def test_bad_settings_name_their_cause(options, cause):

@@ -5,6 +5,7 @@ import nbv_planner as nbv
 from nbv_planner.planning.forecast import Forecast
 from nbv_planner.planning.formulas import FORMULAS, apply_formula
 from nbv_planner.planning.moves import forecast_moves, score_moves
+from nbv_planner.planning.options import Calibration
 from nbv_planner.planning.uncertainty import Uncertainty, exclusion_changes
 
 # The last view is closed, and would win every pass if it counted.
@@ -46,6 +47,13 @@ def test_leaving_out_a_view_that_never_wins_changes_nothing():
 def test_formulas(name, first):
     assert len(FORMULAS) == 1 + 4 * 4 + 6
     assert apply_formula(name, Uncertainty.of(PASSES, OPEN), (4.0,) * 4)[0] == pytest.approx(first)
+
+
+def test_the_limit_follows_the_number_of_open_views():
+    limits = Calibration(0.5, accuracy_limit_by_count=((10, 0.4), (40, 0.6), (160, 0.7)))
+    found = [limits.accuracy_limit_for(count) for count in (1, 20, 40, 10_000)]
+    assert found == pytest.approx([0.4, 0.5, 0.6, 0.7])
+    assert Calibration(0.5).accuracy_limit_for(240) == 0.5
 
 
 def moment(count, travel_s=None):

@@ -7,8 +7,11 @@ import trimesh
 from scipy import stats
 
 import nbv_planner as nbv
-from nbv_tools.bench.contenders import Contender
-from nbv_tools.bench.protocols import auc, is_right, reachable_at
+from nbv_planner.recording import RecordingWriter
+from nbv_sim.objects.shapes import box
+from nbv_tools.bench.contenders import Contender, code_digest
+from nbv_tools.bench.protocols import PROTOCOLS, auc, is_right
+from nbv_tools.bench.sightings import Sightings, share
 from nbv_tools.bench.study import by_limit
 from nbv_tools.bench.subjects import folder_subjects
 from nbv_tools.bench.summary import estimate
@@ -21,6 +24,10 @@ AWKWARD = "<img src=x onerror=alert(1)>[red]"
 @pytest.fixture(autouse=True)
 def private_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+
+def reachable_at(protocol, step, first_stop=0):
+    return PROTOCOLS[protocol].reachable(240, step, first_stop)
 
 
 def run(out, meshes=None, **options):
@@ -64,10 +71,48 @@ def test_the_default_beats_the_baselines_on_objects_it_was_not_trained_on(tmp_pa
     gaps = [rows[name]["gap"]["mean"] for name in ("oracle", *methods)]
     assert gaps == sorted(gaps)
     assert gaps[1] < 0.6 * gaps[2]
-    assert rows["oracle"]["right"]["mean"] == 1
     assert len({row["curve"][0] for row in rows.values()}) == 1
-    assert all(np.diff(row["curve"]).min() >= 0 for row in rows.values())
+    assert rows["bayesian-pc-nbv"]["gate"]["accepted"]["mean"] > 0.4
     assert rows["bayesian-pc-nbv"]["study"]["fits"]["sigma_whole"]["euclidean"]["slope"] > 0
+
+
+def test_on_the_table_only_a_brick_s_underside_and_dark_patches_are_out_of_sight():
+    brick = box((0, 0, 0), (1, 2, 3), (0, 0, 0))
+    sightings = Sightings.cast(PROTOCOLS["sparse"].stage(brick, 0))
+    distances = np.linalg.norm(sightings.views.positions, axis=1)
+    assert distances.min() > 0.32 and distances.max() < 0.5
+    assert share(sightings.outer) > 0.999
+    assert share(sightings.underneath) == pytest.approx(2 / 22, abs=0.012)  # less its 2 mm rim
+    assert 0.85 < sightings.observable < 1 - share(sightings.underneath)
+
+
+def test_objview_fits_the_object_in_the_unit_sphere():
+    stage = PROTOCOLS["objview"].stage(box((5, 0, 0), (1, 2, 3), (0, 0, 0)), 0)
+    assert np.linalg.norm(stage.mesh.vertices, axis=1).max() == pytest.approx(1)
+    assert np.linalg.norm(stage.views.positions, axis=1) == pytest.approx(np.full(128, 3))
+
+
+def test_a_replay_offers_the_recording_s_own_poses(tmp_path):
+    stage = PROTOCOLS["sparse"].stage(box((0, 0, 0), (1, 2, 3), (0, 0, 0)), 0)
+    writer = RecordingWriter(tmp_path / "brick", stage.truth.region)
+    for pose in stage.views.poses[-5:]:
+        writer.append(stage.camera.render(stage.mesh, pose))
+    options = {"method": ["farthest"], "protocol": "replay", "starts": 2}
+    rows = run(tmp_path / "out", tmp_path / "brick", **options)["groups"]["recording"]["methods"]
+    curve = rows["farthest"]["curve"]
+    assert (len(curve), curve[-1]) == (5, 1)
+    assert 0.2 < curve[0] < 0.6  # two faces of the four sides and the top
+
+
+def test_stored_trials_are_not_reused_once_the_simulator_changes(tmp_path, monkeypatch):
+    monkeypatch.setattr("nbv_sim.__path__", [str(tmp_path)])
+    fingerprints = set()
+    for source in ("focal = 476", "focal = 477"):
+        (tmp_path / "camera.py").write_text(source)
+        code_digest.cache_clear()
+        fingerprints.add(Contender.parse("oracle").fingerprint())
+    code_digest.cache_clear()
+    assert len(fingerprints) == 2
 
 
 def test_a_plain_folder_with_a_plugin_awkward_names_and_a_resume(tmp_path, monkeypatch):

@@ -9,19 +9,23 @@ import torch
 import trimesh
 
 import nbv_planner as nbv
+from nbv_planner.networks.base import Passes
 from nbv_planner.networks.presets import PRESETS
-from nbv_planner.networks.weights import load_weights
+from nbv_planner.networks.weights import load_weights, shipped_path
+from nbv_planner.planning.options import Calibration
 from nbv_sim.camera import DepthCamera
 from nbv_sim.objects import build_object
 from nbv_tools.bench.protocols import is_right
 from nbv_tools.bench.subjects import folder_subjects, generated_subjects
 from nbv_tools.commands.calibrate import calibrate
 from nbv_tools.learning import dataset
-from nbv_tools.learning.augment import symmetry_count, transformed
-from nbv_tools.learning.calibration import Wanted
+from nbv_tools.learning.augment import fewer_views, symmetry_count, transformed
+from nbv_tools.learning.calibration import Wanted, for_any_count
 from nbv_tools.learning.calibration import calibrate as limits_from
+from nbv_tools.learning.checkpoint import save_checkpoint
 from nbv_tools.learning.episodes import Recipe, mesh_samples
 from nbv_tools.learning.losses import _energy, right_views
+from nbv_tools.learning.samples import ADDED_KEYS
 from nbv_tools.learning.settings import TrainSettings
 from nbv_tools.learning.training import Trainer
 
@@ -141,7 +145,7 @@ def test_the_energy_score_is_least_at_the_true_spread():
 def test_every_preset_trains_and_then_plans(data, tmp_path, method, preset, monkeypatch):
     monkeypatch.setattr("nbv_tools.learning.training.CURVE_POINTS", 0)
     recipe = "paper" if preset == "paper" else "fast"
-    trainer = Trainer([data], tmp_path, TrainSettings(method, recipe, steps=2, batch=2))
+    trainer = Trainer([data], tmp_path, TrainSettings(method, recipe, preset, steps=2, batch=2))
     before = torch.nn.utils.parameters_to_vector(trainer.network.parameters()).clone()
     weights = trainer.run()
     after = torch.nn.utils.parameters_to_vector(trainer.network.parameters())
@@ -154,7 +158,7 @@ def test_every_preset_trains_and_then_plans(data, tmp_path, method, preset, monk
 
 
 def test_training_learns_resumes_after_ctrl_c_and_calibrates(meshes, data, tmp_path):
-    settings = TrainSettings(steps=48, batch=8)
+    settings = TrainSettings(preset="compact", steps=48, batch=8)
 
     def interrupt(progress, state):
         if state.step == 20:
@@ -179,6 +183,69 @@ def test_training_learns_resumes_after_ctrl_c_and_calibrates(meshes, data, tmp_p
         nbv.Planner(views, weights=weights)
     calibrate(weights, meshes, share=0.5, jobs=1)
     assert nbv.Planner(views, weights=weights).calibration == load_weights(weights)[1].calibration
+
+
+def test_a_run_begun_without_a_preset_when_compact_was_the_default_resumes(data, tmp_path):
+    first = Trainer([data], tmp_path, TrainSettings(preset="compact", steps=2, batch=2))
+    state = replace(first.state, settings=TrainSettings(steps=2, batch=2), step=1)
+    save_checkpoint(first.checkpoint, state, first.network, first.optimizers)
+    second = Trainer([data], tmp_path, state.settings)
+    assert second.state.step == 1
+    torch.testing.assert_close(second.network.state_dict(), first.network.state_dict())
+
+
+def test_a_shard_without_the_newer_arrays_is_filled_in_and_trains(data, tmp_path):
+    folder = shutil.copytree(data, tmp_path / "data")
+    for path in dataset.shards([folder], "train"):
+        with np.load(path) as shard:
+            kept = {key: shard[key] for key in shard if key.split(".")[0] not in ADDED_KEYS}
+        np.savez(path, **kept)
+    now, old = (
+        dataset.read_shard(dataset.shards([one], "train")[0], list(ADDED_KEYS))[0]
+        for one in (data, folder)
+    )
+    assert {key: rows.shape for key, rows in old.items()} == {k: v.shape for k, v in now.items()}
+    assert old["cell_outer"].sum() == pytest.approx(now["cell_outer"].sum(), rel=0.1)
+    assert Trainer([folder], tmp_path / "run", TrainSettings(steps=1, batch=2)).run().exists()
+
+
+def test_starting_from_visibility_net_gives_its_scores(data, tmp_path):
+    trainer = Trainer([data], tmp_path, TrainSettings(start_from="visibility-net"))
+    theirs = load_weights(shipped_path("visibility-net", "any"))[0]
+    sample = dataset.read_shard(trainer.train_shards[0], trainer.keys)[0]
+    sample["pair_sight"] = np.maximum(sample["pair_sight"], 1)  # so that both read every pair
+    ours, expected = (
+        network(network.collate([sample]), Passes(3, torch.Generator().manual_seed(0)))["scores"]
+        for network in (trainer.network, theirs)
+    )
+    torch.testing.assert_close(ours, expected)
+    with pytest.raises(nbv.NbvError, match="another shape"):
+        Trainer([data], tmp_path, TrainSettings("pc-nbv", start_from="visibility-net"))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_in_the_mixed_world_unseen_surface_falls_by_each_view_s_gain(seed):
+    recipe, rng = Recipe("mixed"), np.random.default_rng(seed)
+    for now, then in pairwise(islice(mesh_samples(build_object("vase"), recipe, rng), 3)):
+        (taken,) = np.flatnonzero(then["used"] & ~now["used"])
+        newly_covered = now["cell_outer"][:, 0].sum() - then["cell_outer"][:, 0].sum()
+        assert newly_covered == now["gains"][taken] * 16384
+
+
+def test_closing_views_keeps_each_pair_with_its_view(data):
+    keys = ["open", "view_indices", "pair_view", "pair_cell", "pair_sight"]
+    sample = dataset.read_shard(dataset.shards([data], "train")[0], keys)[0]
+    fewer = fewer_views(sample, np.random.default_rng(0))
+    assert 8 <= fewer["open"].sum() < sample["open"].sum()
+    views, kept = (one["view_indices"][one["pair_view"]] for one in (sample, fewer))
+    assert np.array_equal(kept, views[fewer["open"][views]])
+    assert np.array_equal(fewer["pair_sight"], sample["pair_sight"][fewer["open"][views]])
+
+
+def test_limits_from_several_protocols_rise_with_the_open_views():
+    scans = [[[{"steps": [{"open": count}]}]] for count in (10, 30, 60, 120)]
+    limits = for_any_count([Calibration(limit, 0.1) for limit in (0.3, 0.6, 0.5, 0.8)], scans)
+    assert limits.accuracy_limit_by_count == ((10, 0.3), (30, 0.55), (60, 0.55), (120, 0.8))
 
 
 def test_limits_are_the_widest_that_meet_what_is_wanted():

@@ -16,14 +16,14 @@ ANY_SPACE = "any"
 
 @dataclass(frozen=True)
 class Passes:
-    """How many Monte Carlo passes to make. Masks are drawn on the CPU, so devices agree."""
+    """How many Monte Carlo passes to make. With a CPU generator, all devices agree."""
 
     count: int
     generator: torch.Generator
 
     def mask(self, shape: tuple[int, ...], rate: float, like: Tensor) -> Tensor:
         """Zero at `rate`, and elsewhere the value that keeps the mean."""
-        kept = torch.rand(shape, generator=self.generator) >= rate
+        kept = torch.rand(shape, generator=self.generator, device=self.generator.device) >= rate
         return kept.to(like) / (1 - rate)
 
     def drop_channels(self, x: Tensor, rate: float) -> Tensor:
@@ -54,12 +54,13 @@ class Network(nn.Module):
         """The forward pass for one sample, with no gradient wanted."""
         return self(batch, passes)
 
+    def joined(self, samples: list[Sample]) -> Sample:
+        """Samples as the arrays of one batch."""
+        return {key: np.stack([sample[key] for sample in samples]) for key in samples[0]}
+
     def collate(self, samples: list[Sample]) -> Batch:
         """Samples as one batch on this network's device."""
-        return self._on_device({key: np.stack([s[key] for s in samples]) for key in samples[0]})
-
-    def _on_device(self, arrays: Sample) -> Batch:
-        device = next(self.parameters()).device
+        device, arrays = next(self.parameters()).device, self.joined(samples)
         return {key: torch.from_numpy(array).to(device) for key, array in arrays.items()}
 
 

@@ -9,6 +9,7 @@ from nbv_planner.common.arrays import FloatArray, IntArray
 from nbv_planner.planning.belief import GRID, HIDDEN, SIDE, SURFACE, voxel_centers
 from nbv_planner.planning.evidence.openness import openness
 from nbv_planner.planning.evidence.probes import GUESS, INTERIOR, MEASURED, RIM
+from nbv_planner.planning.evidence.sightlines import SIGHT_FEATURES
 from nbv_planner.planning.scorers.base import Situation
 
 Sample = dict[str, NDArray[Any]]
@@ -86,10 +87,12 @@ def sight_input(situation: Situation, chosen: IntArray) -> Sample:
         "cell_positions": cells.positions.astype(np.float16),
         "cell_normals": cells.normals.astype(np.float16),
         "cell_features": cells.features.astype(np.float16),
+        "cell_extras": cells.extras.astype(np.float16),
         "view_indices": chosen.astype(np.int16),
         "view_positions": situation.belief.upright(views.unit_positions[chosen]).astype(np.float16),
         "view_past": past.astype(np.float16),
         "pair_view": pair_view.astype(np.int16),
         "pair_cell": pair_cell.astype(np.int16),
-        "pair_sight": rows,
+        "pair_sight": np.ascontiguousarray(rows[:, :SIGHT_FEATURES]),
+        "pair_extras": np.ascontiguousarray(rows[:, SIGHT_FEATURES:]),
     }

@@ -18,12 +18,20 @@ TYPICAL_LOG_SHARE = -9.0  # of the surface, for one view in one cell
 NEIGHBOUR_STEPS = np.array([(1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0), (0, 0, 1), (0, 0, -1)])
 
 
-def _sum_by(values: Tensor, groups: Tensor, count: int) -> Tensor:
+def sum_by(values: Tensor, groups: Tensor, count: int) -> Tensor:
     return values.new_zeros(count, *values.shape[1:]).index_add(0, groups, values)
 
 
-def _mean_by(values: Tensor, groups: Tensor, count: int) -> Tensor:
-    return _sum_by(values, groups, count) / torch.bincount(groups, minlength=count)[:, None]
+def mean_by(values: Tensor, groups: Tensor, count: int) -> Tensor:
+    return sum_by(values, groups, count) / torch.bincount(groups, minlength=count)[:, None]
+
+
+def by_sample(values: Tensor, batch: Batch, kind: str) -> Tensor:
+    """A row for each "cell" or "view" as (samples, most rows, C), filled out with zeros."""
+    ranks = batch[f"{kind}_rank"]
+    table = values.new_zeros(len(batch["open"]), int(ranks.max()) + 1, values.shape[1])
+    table[batch[f"{kind}_owner"], ranks] = values
+    return table
 
 
 def _padded(rows: list[np.ndarray]) -> np.ndarray:
@@ -32,6 +40,12 @@ def _padded(rows: list[np.ndarray]) -> np.ndarray:
     for target, row in zip(table, rows, strict=True):
         target[: len(row)] = row
     return table
+
+
+def _without_empty_pairs(sample: Sample) -> Sample:
+    """Some pairs are there only for the extra sums, which this network does not read."""
+    kept = sample["pair_sight"].any(axis=1)
+    return {key: rows[kept] if key.startswith("pair_") else rows for key, rows in sample.items()}
 
 
 class CellBlock(nn.Module):
@@ -50,14 +64,14 @@ class CellBlock(nn.Module):
         around = padded.index_select(0, neighbours.flatten()).view(6, *x.shape)
         beside, above, below = around.split([4, 1, 1])
         local = self.local(torch.cat([x, beside.mean(0), above[0], below[0]], dim=-1))
-        whole = self.whole(_mean_by(x, owners, count)).index_select(0, owners)
+        whole = self.whole(mean_by(x, owners, count)).index_select(0, owners)
         return cells + self.output((local + whole).relu())
 
 
 class VisibilityNet(Network):
     """Reads only quantities that stay the same as the scene turns, moves or changes size."""
 
-    reads = (
+    reads: tuple[str, ...] = (
         *("cell_indices", "cell_positions", "cell_normals", "cell_features"),
         *("view_indices", "view_positions", "view_past"),
         *("pair_view", "pair_cell", "pair_sight", "open"),
@@ -83,8 +97,10 @@ class VisibilityNet(Network):
         )
         self.remainder = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, 1))
 
-    def collate(self, samples: list[Sample]) -> Batch:
+    def joined(self, samples: list[Sample]) -> Sample:
         """Cells, views and pairs differ in number, so they are joined end to end."""
+        if "pair_extras" not in self.reads:
+            samples = list(map(_without_empty_pairs, samples))
         ragged = ("cell_", "view_", "pair_")
         arrays = {
             key: (np.concatenate if key.startswith(ragged) else _padded)([s[key] for s in samples])
@@ -94,51 +110,73 @@ class VisibilityNet(Network):
         for kind in ("cell", "view"):
             counts = np.array([len(sample[f"{kind}_indices"]) for sample in samples])
             arrays[f"{kind}_owner"] = np.repeat(np.arange(len(samples)), counts)
+            arrays[f"{kind}_rank"] = np.concatenate([np.arange(count) for count in counts])
             starts = np.repeat(np.cumsum(counts) - counts, pair_counts)
             arrays[f"pair_{kind}"] = arrays[f"pair_{kind}"] + starts
-        places, owners = arrays.pop("cell_indices").astype(np.int64) + 1, arrays["cell_owner"]
+        places, owners = arrays["cell_indices"].astype(np.int64) + 1, arrays["cell_owner"]
         lookup = np.full((len(samples), *[CELLS + 2] * 3), len(places), np.int32)
         lookup[owners, *places.T] = np.arange(len(places))
         steps = [lookup[owners, *(places + step).T] for step in NEIGHBOUR_STEPS]
         arrays["cell_neighbours"] = np.stack(steps).astype(np.int64)
-        return self._on_device(arrays)
+        return arrays
 
-    def forward(self, batch: Batch, passes: Passes) -> Batch:
-        count, view_count = len(batch["open"]), len(batch["view_owner"])
-        owners, view_of, cell_of = batch["cell_owner"], batch["pair_view"], batch["pair_cell"]
+    def describe(self, batch: Batch) -> Tensor:
+        """(cells, width) what each cell holds. It does not depend on the views asked about."""
         cells = self.embed(batch["cell_features"].float())
         for block in self.blocks:
-            cells = block(cells, batch["cell_neighbours"], owners, count)
-        cells = self.norm(cells)
+            cells = block(cells, batch["cell_neighbours"], batch["cell_owner"], len(batch["open"]))
+        return self.norm(cells)
 
+    def added_terms(self, batch: Batch) -> tuple[Tensor | float, Tensor | float, Tensor | float]:
+        """What a subclass adds to each pair, to all pairs of a view, and to the view's head."""
+        return 0.0, 0.0, 0.0
+
+    def remainders(self, cells: Tensor, batch: Batch) -> Batch:
+        """The share of the surface that is still unseen in each cell."""
+        log_shares = self.remainder(cells).float()[:, 0] + TYPICAL_LOG_SHARE
+        return {"cell_unseen": log_shares.clamp(max=0).exp()}
+
+    def forward(self, batch: Batch, passes: Passes) -> Batch:
+        cells = self.describe(batch)
+        return self.ask(cells, batch, passes) | self.remainders(cells, batch)
+
+    def ask(self, cells: Tensor, batch: Batch, passes: Passes) -> Batch:
+        """The gain of each view in each pass, and its split among the cells."""
+        count, view_count = len(batch["open"]), len(batch["view_owner"])
+        view_of = batch["pair_view"]
+        to_pair, to_view_pairs, to_view_head = self.added_terms(batch)
         sight = batch["pair_sight"] / SIGHT_LEVELS
-        views = _view_features(batch, _sum_by(sight.square(), view_of, view_count))
+        views = _view_features(batch, sum_by(sight.square(), view_of, view_count))
         pairs = self.pair_first(torch.cat([torch.log1p(2 * sight), _angles(batch)], dim=-1))
-        pairs += self.cell_to_pair(cells).index_select(0, cell_of)
-        pairs += self.view_to_pair(views).index_select(0, view_of)
+        pairs += to_pair
+        pairs += self.cell_to_pair(cells).index_select(0, batch["pair_cell"])
+        pairs += (self.view_to_pair(views) + to_view_pairs).index_select(0, view_of)
         pairs = self.pair_second(pairs.relu_()).relu_().float()
         log_shares = (self.pair_output(pairs).float() + TYPICAL_LOG_SHARE).clamp(max=0)
         shares = log_shares.exp()
 
         # A cell's surface may be larger or smaller than expected, for all views alike.
-        wobble = self._noise(self.cell_noise(cells), passes).exp().index_select(0, cell_of)
-        seen = _sum_by(shares * wobble, view_of, view_count)
-        expected = _sum_by(shares.detach(), view_of, view_count) + 1e-5
-        typical_pair = _sum_by(pairs * shares.detach(), view_of, view_count) / expected
-        whole = _mean_by(cells, owners, count).index_select(0, batch["view_owner"])
+        wobbles = by_sample(self._noise(self.cell_noise(cells), passes).exp(), batch, "cell")
+        by_cell = shares.new_zeros(view_count, wobbles.shape[1])
+        by_cell[view_of, batch["cell_rank"].index_select(0, batch["pair_cell"])] = shares[:, 0]
+        seen = by_sample(by_cell, batch, "view") @ wobbles
+        seen = seen[batch["view_owner"], batch["view_rank"]]
+        expected = by_cell.detach().sum(dim=1, keepdim=True) + 1e-5
+        typical_pair = sum_by(pairs * shares.detach(), view_of, view_count) / expected
+        whole = mean_by(cells, batch["cell_owner"], count).index_select(0, batch["view_owner"])
         summary = torch.cat([views, typical_pair, whole, expected.log() / 3 + 2], dim=-1)
-        scale, extra, noise = self.view_head(summary).float().split([1, 1, NOISE_UNITS], dim=-1)
+        first, _, second = self.view_head
+        head = second((first(summary) + to_view_head).relu()).float()
+        scale, extra, noise = head.split([1, 1, NOISE_UNITS], dim=-1)
         gains = seen + (extra + TYPICAL_LOG_SHARE).clamp(max=0).exp()
         gains = gains * (scale.tanh() + self._noise(noise, passes)).exp()
 
         scores = gains.new_zeros(*batch["open"].shape, passes.count)
         scores[batch["view_owner"], batch["view_indices"].long()] = gains
-        cell_unseen = (self.remainder(cells).float()[:, 0] + TYPICAL_LOG_SHARE).clamp(max=0).exp()
         return {
             "scores": scores.transpose(1, 2),
             "pair_log_shares": log_shares[:, 0],
-            "cell_unseen": cell_unseen,
-            "unseen": _sum_by(cell_unseen, owners, count),
+            "by_cell": by_cell,
         }
 
     def _noise(self, units: Tensor, passes: Passes) -> Tensor:

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from nbv_planner.common.files import atomic_path
 from nbv_planner.errors import InputError
+from nbv_planner.networks.any_view_pc_nbv import AnyViewPcNbv
 from nbv_planner.networks.base import Network
 from nbv_planner.networks.db_nbv import DbNbv
 from nbv_planner.networks.nbv_net import NbvNet
@@ -24,6 +25,7 @@ FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent / "shipped"
 FAMILIES: dict[str, type[Network]] = {
     "pc-nbv": PcNbv,
+    "any-view-pc-nbv": AnyViewPcNbv,
     "db-nbv": DbNbv,
     "nbv-net": NbvNet,
     "nbv-net-regression": NbvNet,

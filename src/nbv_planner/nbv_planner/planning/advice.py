@@ -19,16 +19,14 @@ class Missing:
     out_of_reach: float
     underneath: float
     unreadable: float
-    has_support: bool
 
 
 def advise(missing: Missing, done: bool) -> str:
     """A sentence for each cause, the largest first."""
-    below = "rests on the support or faces it" if missing.has_support else "faces down"
     causes = [
         (
             missing.underneath,
-            f"is underneath, where it {below}: turn the object over and scan it again.",
+            "is underneath, on or facing the support: turn the object over and scan it again.",
         ),
         (
             missing.out_of_reach,
@@ -39,7 +37,9 @@ def advise(missing: Missing, done: bool) -> str:
             "gave no reading, as dark, shiny and clear surfaces do: coat it with scanning spray.",
         ),
     ]
-    if not done:
+    if done:
+        causes.append((missing.in_reach, "is in small gaps: each would take a view of its own."))
+    else:
         causes.append((missing.in_reach, "can still be seen from views in reach: keep scanning."))
     sentences = [
         f"About {min(share, 0.99):.0%} of the surface {text}"

@@ -1,5 +1,6 @@
 """What is known of the region: measured surface, free space, and where more surface may hide."""
 
+from collections import deque
 from functools import cached_property
 
 import numba
@@ -10,12 +11,14 @@ from nbv_planner.frames import DepthFrame
 from nbv_planner.geometry import UP, invert_pose, turn_from_z
 from nbv_planner.perception.estimate import Plane
 from nbv_planner.region import Region
+from nbv_planner.views import even_directions
 
 GRID = 96  # voxels a side
 SIDE = 1.08  # of the grid, in diagonals
 VOXEL = SIDE / GRID
 OFFSET_STEPS = 16  # a point's place in its voxel is summed as integers, so order cannot matter
 DEFAULT_FIELD = (320 / 476, 240 / 476)
+SIDES = even_directions(32)  # a bit for each records from where a voxel was seen
 
 # Labels. CLEAR is a planning guess that includes unknown space; `Belief.free` is the measured part.
 CLEAR, HIDDEN, SURFACE, OBSTACLE = 0, 1, 2, 3
@@ -24,6 +27,9 @@ _FREE, _UNREAD, _OBJECT, _OTHER = 1, 2, 4, 8
 # What a block of pixels says of the space behind its nearest reading.
 _BEHIND_OBJECT, _BEHIND_OTHER, _NO_READING = 0, 1, 2
 
+RECENT_FRAMES = 3
+BLOCK = 4  # voxels a side: coarse enough that noise does not count as new surface
+SUPPORT_THICKNESS = 2  # voxels above the support's plane that its noise may fill
 SILENT_BACKGROUND_SHARE = 0.3
 MISLEADING_SILENCE_SHARE = 0.15
 
@@ -50,10 +56,14 @@ class Belief:
         self._R_world_grid = turn_from_z(UP if support is None else support.normal)
         self.frame_count = 0
         self._widest_field = np.zeros(2)
+        self._extents = deque([0], RECENT_FRAMES + 1)  # blocks that hold surface, after each frame
         shape = (GRID, GRID, GRID)
         self._evidence = np.zeros(shape, np.uint8)
         self._shadowed = np.zeros(shape, np.uint8)
         self._silent = np.zeros(shape, np.uint8)
+        # How many frames looked at each voxel and read nothing; zero once it is known to be free.
+        self.misses = np.zeros(shape, np.uint8)
+        self.seen_from = np.zeros(shape, np.uint32)
         self._sums = np.zeros((*shape, 4), np.uint32)
 
     def add(self, frame: DepthFrame, on_object: BoolArray, whole_image: bool = True) -> None:
@@ -64,9 +74,9 @@ class Belief:
         T_camera_grid[:, 3] += T_camera_grid[:, :3] @ self.to_world(voxel_centers(np.zeros(3)))
         T_camera_grid[:, :3] = T_camera_grid[:, :3] @ self._R_world_grid
         T_camera_grid[:, 3] /= voxel_m
-        _add_points(
-            frame.depth, on_object, frame.K, voxel_m, T_camera_grid, self._evidence, self._sums
-        )
+        side = np.argmax(SIDES @ self.upright(self.region.to_unit(frame.T_world_camera[:3, 3])))
+        grids = self._evidence, self._sums, self.seen_from
+        _add_points(frame.depth, on_object, frame.K, voxel_m, T_camera_grid, 1 << int(side), *grids)
 
         distance = np.linalg.norm(frame.T_world_camera[:3, 3] - self.region.center)
         block = max(1, int(0.5 * frame.K[0, 0] * voxel_m / max(distance, self.region.diagonal / 2)))
@@ -85,6 +95,7 @@ class Belief:
             self._evidence,
             self._shadowed,
             self._silent,
+            self.misses,
         )
         if whole_image:
             field = np.array(frame.depth.shape[::-1]) / 2 / frame.K.diagonal()[:2]
@@ -92,6 +103,13 @@ class Belief:
         self.frame_count += 1
         for derived in ("labels", "surface_voxels"):
             self.__dict__.pop(derived, None)
+        blocks = np.ravel_multi_index(tuple(self.surface_voxels.T // BLOCK), (GRID // BLOCK,) * 3)
+        self._extents.append(np.count_nonzero(np.bincount(blocks)))
+
+    @property
+    def recent_growth(self) -> float:
+        """The share of the measured surface that the last few frames added."""
+        return 1 - self._extents[0] / max(self._extents[-1], 1)
 
     def upright(self, vectors: FloatArray) -> FloatArray:
         """(..., 3) world directions, or points in unit space, along the grid's axes."""
@@ -143,8 +161,10 @@ class Belief:
         )
         labels = labels.reshape(self._evidence.shape)
         if (height := self.support_height) is not None:
-            below = labels[:, :, : max(0, int((height + SIDE / 2) / VOXEL + 0.5))]
+            level = max(0, int((height + SIDE / 2) / VOXEL + 0.5))
+            below, support = labels[:, :, :level], labels[:, :, : level + SUPPORT_THICKNESS]
             below[below == HIDDEN] = CLEAR
+            support[support == OBSTACLE] = CLEAR  # it hides nothing from a camera above it
         return labels
 
     def unit_points(self) -> FloatArray:
@@ -165,8 +185,10 @@ def _add_points(
     K: FloatArray,
     voxel_m: float,
     T_camera_grid: FloatArray,
+    side_bit: int,
     evidence: ByteArray,
     sums: IntArray,
+    seen_from: IntArray,
 ) -> None:
     T = T_camera_grid
     for row in range(depth.shape[0]):
@@ -185,6 +207,7 @@ def _add_points(
             i, j, k = int(a), int(b), int(c)
             if on_object[row, column]:
                 evidence[i, j, k] |= _OBJECT
+                seen_from[i, j, k] |= side_bit
                 sums[i, j, k, 0] += int((a - i) * OFFSET_STEPS)
                 sums[i, j, k, 1] += int((b - j) * OFFSET_STEPS)
                 sums[i, j, k, 2] += int((c - k) * OFFSET_STEPS)
@@ -233,6 +256,7 @@ def _carve(
     evidence: ByteArray,
     shadowed: ByteArray,
     silent: ByteArray,
+    misses: ByteArray,
 ) -> None:
     """Project every voxel by `P` and record what its block of pixels says of it."""
     height, width = nearest.shape
@@ -259,10 +283,12 @@ def _carve(
                         silent[i, j, k] += 1
                 elif says[at] == _NO_READING:
                     evidence[i, j, k] |= _UNREAD
+                    misses[i, j, k] += misses[i, j, k] < 255
                     if silent_background and silent[i, j, k] < 255:
                         silent[i, j, k] += 1
                 elif depths[k] < ranges[at] - np.float32(0.3):
                     evidence[i, j, k] |= _FREE
+                    misses[i, j, k] = 0
                 elif says[at] == _BEHIND_OTHER:
                     evidence[i, j, k] |= _UNREAD
                 elif shadowed[i, j, k] < 255:

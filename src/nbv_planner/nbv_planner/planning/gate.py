@@ -79,7 +79,9 @@ class Gate:
             return own + _relative(moves, situation.open)
         asked = refused.forecast.asked if refused.forecast else ()
         forecast = self._fallback.forecast(situation, asked)
-        return forecast_moves(forecast, situation, self._options.least_gain).mean(axis=0)
+        moves = forecast_moves(forecast, situation, self._options.least_gain).mean(axis=0)
+        # Two networks that see lines of sight err in different places, so their mean errs less.
+        return own + _relative(moves, situation.open) if refused.forecast else moves
 
 
 def _relative(scores: FloatArray, open_views: BoolArray) -> FloatArray:

@@ -8,19 +8,19 @@ from nbv_planner.planning.scorers.base import Scorer
 from nbv_planner.views import ViewSpace
 
 DEFAULT_METHOD = "bayesian-pc-nbv"
-SURVEYING_METHOD = "visibility-net"  # says what is left to see, and when to stop
 PLUGIN_GROUP = "nbv.scorers"
 
 # Named, not imported, so that torch loads only for a method that needs it.
 _BUILT_IN = {
-    "bayesian-pc-nbv": "learned:BayesianPcNbv",
+    "bayesian-pc-nbv": "any_view:BayesianPcNbv",
     "pc-nbv": "learned:PcNbv",
     "db-nbv": "learned:DbNbv",
     "nbv-net": "learned:NbvNet",
     "nbv-net-regression": "learned:NbvNetRegression",
-    "visibility-net": "visibility:VisibilityNet",
+    "visibility-net": "any_view:VisibilityNet",
     "area-factor": "volumetric:AreaFactor",
     "rear-side": "volumetric:RearSide",
+    "rear-side-entropy": "volumetric:RearSideEntropy",
     "farthest": "blind:Farthest",
     "random": "blind:Random",
 }
@@ -28,6 +28,11 @@ METHODS = tuple(_BUILT_IN)
 
 
 def build_scorer(method: str, views: ViewSpace, options: Options) -> Scorer:
+    if method == DEFAULT_METHOD and options.weights:
+        from nbv_planner.planning.scorers.learned import FixedBayesianPcNbv, weights_at
+
+        if not weights_at(options.weights)[1].shape.takes_any_view:
+            return FixedBayesianPcNbv(views, options)
     scorer = scorer_class(method)(views, options)
     if options.weights and method in METHODS and not hasattr(scorer, "network"):
         raise InputError(f"the method {method} takes no weights")

@@ -10,7 +10,7 @@ from nbv_planner.common.arrays import FloatArray
 from nbv_planner.planning.forecast import Forecast
 from nbv_planner.planning.scorers.base import Situation
 
-LOOK_AHEAD_WEIGHT = 0.7  # set on the validation split
+LOOK_AHEAD_WEIGHT = 0.4  # on validation, 0.7 covered no more and was less sure
 LONGEST_PLAN = 6
 SAME_STOP_S = 3.0  # views this close in travel time may be taken in any order
 PATIENCE_S = 30.0  # a move this much longer must gain e times as much

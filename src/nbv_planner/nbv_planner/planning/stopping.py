@@ -6,8 +6,9 @@ import numpy as np
 
 from nbv_planner.common.arrays import FloatArray
 from nbv_planner.planning.advice import NO_VIEW_LEFT, NOTHING_SEEN, Missing, advise
+from nbv_planner.planning.belief import RECENT_FRAMES
 from nbv_planner.planning.forecast import Forecast, Forecaster
-from nbv_planner.planning.methods import SURVEYING_METHOD, build_scorer
+from nbv_planner.planning.methods import DEFAULT_METHOD, build_scorer
 from nbv_planner.planning.options import Options
 from nbv_planner.planning.predictor import Prediction, Predictor
 from nbv_planner.planning.scorers.base import Situation
@@ -34,9 +35,9 @@ class Surveyor:
 
     def __init__(self, predictor: Predictor, views: ViewSpace, options: Options) -> None:
         self._least_gain, scorer = options.least_gain, predictor.scorer
-        self._is_method = predictor.method == SURVEYING_METHOD and isinstance(scorer, Forecaster)
+        self._is_method = predictor.method == DEFAULT_METHOD and isinstance(scorer, Forecaster)
         if scorer.is_bayesian and not self._is_method:
-            scorer = build_scorer(SURVEYING_METHOD, views, replace(options, weights=None))
+            scorer = build_scorer(DEFAULT_METHOD, views, replace(options, weights=None))
             warm_up(scorer)
         self._forecaster = scorer if isinstance(scorer, Forecaster) else None
 
@@ -59,14 +60,23 @@ class Surveyor:
         if not self._is_worth_more(by_cell, situation) and situation.opening_later.any():
             later = spread(situation.views, situation.opening_later, CLOSED_VIEWS_CHECKED)
             by_cell = np.vstack([by_cell, self._forecaster.forecast(situation, (later,)).by_cell])
+        missing = _missing(forecast, by_cell[: 0 if is_stuck else None], situation)
         done = is_stuck or not self._is_worth_more(by_cell, situation)
+        if not done and self._has_stalled(situation):
+            unreadable = missing.unreadable + missing.in_reach
+            done, missing = True, replace(missing, in_reach=0.0, unreadable=unreadable)
         return Survey(
             done,
-            advise(_missing(forecast, by_cell[: 0 if is_stuck else None], situation), done),
+            advise(missing, done),
             float(np.clip(1 - forecast.unseen.sum(), 0, 1)),
             situation.belief.to_world(situation.cells.positions),
             forecast.unseen,
         )
+
+    def _has_stalled(self, situation: Situation) -> bool:
+        """Late in a scan, the last few views found nothing, whatever is still predicted."""
+        is_late = situation.used.sum() >= USUAL_VIEWS and not situation.opening_later.any()
+        return bool(is_late and situation.belief.recent_growth < RECENT_FRAMES * self._least_gain)
 
     def _is_worth_more(self, by_cell: FloatArray, situation: Situation) -> bool:
         # Small gains that are still predicted late in a long scan are mostly not there.
@@ -76,12 +86,12 @@ class Surveyor:
 
 def _missing(forecast: Forecast, by_cell: FloatArray, situation: Situation) -> Missing:
     """Split the unseen surface by its cause. `by_cell` is what each view in reach would add."""
-    visible = np.maximum(forecast.unseen - forecast.underneath - forecast.unreadable, 0)
+    underneath = forecast.underneath * (situation.belief.support is not None)
+    visible = np.maximum(forecast.unseen - underneath - forecast.unreadable, 0)
     in_reach = np.minimum(visible, by_cell.max(axis=0, initial=0))
     return Missing(
         in_reach=float(in_reach.sum()),
         out_of_reach=float((visible - in_reach).sum()),
-        underneath=float(forecast.underneath.sum()),
+        underneath=float(underneath.sum()),
         unreadable=float(forecast.unreadable.sum()),
-        has_support=situation.belief.support is not None,
     )

@@ -5,13 +5,16 @@ from dataclasses import dataclass, fields
 from functools import cache
 from inspect import getsourcefile
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 import nbv_planner
+import nbv_sim
 from nbv_planner import InputError, Options, Planner, ViewSpace
 from nbv_planner.planning.methods import scorer_class
+from nbv_tools import bench
 from nbv_tools.bench.sightings import SENSORS
 
 ORACLE = "oracle"
@@ -51,11 +54,14 @@ class Contender:
         return cls(text, method, options, sensor)
 
     def planner(self, views: ViewSpace, seed: int) -> Planner:
-        return Planner(views, self.method, seed, **vars(self.options))
+        """The protocols' regions and poses are exact, so there is nothing to correct."""
+        return Planner(
+            views, self.method, seed, correct_region=False, refine_poses=False, **vars(self.options)
+        )
 
     def fingerprint(self) -> str:
         """Changes with the settings, weights and code, so that no stale result is resumed."""
-        digest = hashlib.sha256(f"{self.label} {_code_digest()}".encode())
+        digest = hashlib.sha256(f"{self.label} {code_digest(nbv_planner, nbv_sim, bench)}".encode())
         if self.options.weights:
             digest.update(Path(self.options.weights).expanduser().read_bytes())
         if self.method != ORACLE and (source := getsourcefile(scorer_class(self.method))):
@@ -64,9 +70,10 @@ class Contender:
 
 
 @cache
-def _code_digest() -> str:
+def code_digest(*packages: ModuleType) -> str:
+    """Changes with any source or weights file of these packages."""
     digest = hashlib.sha256()
-    for root in (Path(nbv_planner.__file__).parent, Path(__file__).parent):
+    for root in (Path(package.__path__[0]) for package in packages):
         for path in sorted([*root.rglob("*.py"), *root.rglob("*.safetensors")]):
             digest.update(path.read_bytes())
     return digest.hexdigest()

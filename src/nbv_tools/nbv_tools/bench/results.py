@@ -10,28 +10,37 @@ from rich.table import Table
 from rich.text import Text
 
 from nbv_planner.common.files import atomic_path
-from nbv_tools.bench.protocols import auc
+from nbv_tools.bench.protocols import auc, protocol_named
 from nbv_tools.bench.runner import Bench, Results
 from nbv_tools.bench.study import study
 from nbv_tools.bench.summary import curves, groups_of, summarise
 from nbv_tools.bench.trial import Record
+from nbv_tools.bench.verdict import colors, verdict
 
 FORMAT_VERSION = 1
 
 
 def write_results(out: Path, bench: Bench, results: Results, megabytes: dict[str, int]) -> Record:
+    protocol = protocol_named(bench.protocol)
+    areas = {label: auc(curves(trials)) for label, trials in results.trials.items()}
     groups = {
         name: {
             "objects": len(members),
+            # With one object, its first views are all that can vary.
+            "verdict": verdict(
+                {
+                    label: values[members].mean(axis=int(len(members) > 1))
+                    for label, values in areas.items()
+                }
+            ),
             "methods": {
-                label: summarise(results, label, members)
+                label: summarise(results, label, members, protocol.of_outer_surface)
                 | {"memory_mb": megabytes.get(label), "study": study([trials[i] for i in members])}
                 for label, trials in results.trials.items()
             },
         }
         for name, members in groups_of(results.objects).items()
     }
-    areas = {label: auc(curves(trials)).mean(axis=1) for label, trials in results.trials.items()}
     summary = {
         "nbv_bench": FORMAT_VERSION,
         "protocol": bench.protocol,
@@ -39,7 +48,7 @@ def write_results(out: Path, bench: Bench, results: Results, megabytes: dict[str
         "seed": bench.seed,
         "groups": groups,
         "objects": [
-            described | {"auc": {label: values[i] for label, values in areas.items()}}
+            described | {"auc": {label: values[i].mean() for label, values in areas.items()}}
             for i, described in enumerate(results.objects)
         ],
         "skipped": results.skipped,
@@ -49,7 +58,9 @@ def write_results(out: Path, bench: Bench, results: Results, megabytes: dict[str
     )
     pages.policies["json.dumps_kwargs"] = {"sort_keys": False}
     pages.filters["figure"] = figure
-    page = pages.get_template("bench.html").render(bench=summary, plotly=get_plotlyjs())
+    page = pages.get_template("bench.html").render(
+        bench=summary, protocol=protocol, colors=colors(list(areas)), plotly=get_plotlyjs()
+    )
     for name, text in (("bench.json", json.dumps(summary, allow_nan=False)), ("bench.html", page)):
         with atomic_path(out / name) as draft:
             draft.write_text(text, encoding="utf-8", errors="replace")
@@ -83,4 +94,4 @@ def print_tables(summary: Record) -> None:
                 figure(row["gate"] and row["gate"]["accepted"], 1, 100, spread=False),
                 "–" if row["median_ms"] is None else f"{row['median_ms']:.0f}",
             )
-        Console().print(table, "")
+        Console().print(table, Text(group["verdict"]), "", sep="\n")

@@ -9,24 +9,25 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from inspect import getfile
 from pathlib import Path
 
 import numpy as np
 import trimesh
 from threadpoolctl import threadpool_limits
 
+import nbv_sim
 from nbv_planner import NbvError, Region, ViewSpace
 from nbv_planner.common.files import atomic_path
 from nbv_sim.mesh import Mesh
-from nbv_sim.truth import Truth
-from nbv_tools.bench.contenders import ORACLE, Contender
-from nbv_tools.bench.protocols import space_of
-from nbv_tools.bench.sightings import Sightings, normalised
+from nbv_tools.bench.contenders import ORACLE, Contender, code_digest
+from nbv_tools.bench.protocols import protocol_named
+from nbv_tools.bench.replay import recorded_sightings
+from nbv_tools.bench.sightings import Sightings, share
+from nbv_tools.bench.stages import Stage
 from nbv_tools.bench.subjects import Subject, stable_hash
 from nbv_tools.bench.trial import Record, run_trial
 from nbv_tools.workers import map_items
-
-RAY_CAST_VERSION = 1  # raise it when the camera, the truth or the views change
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,8 @@ def run_bench(
     ray: str | None = None,
     on_progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Results:
-    views = ViewSpace.standard(space_of(bench.protocol), Region((0, 0, 0), 1))
+    space = protocol_named(bench.protocol).space
+    views = ViewSpace.standard(space if space == "ring" else "sphere", Region((0, 0, 0), 1))
     folders = {}
     for contender in bench.contenders:
         if contender.method != ORACLE:
@@ -99,21 +101,29 @@ def run_bench(
 
 
 def cached_sightings(subject: Subject, protocol: str) -> Sightings:
-    """Ray casting is kept under the user's cache folder, by the mesh's content."""
-    mesh = normalised(subject.load())
-    truth, space = Truth(mesh), space_of(protocol)
-    content = hashlib.sha256(
-        mesh.vertices.tobytes() + mesh.faces.tobytes() + truth.points.tobytes()
-    )
+    """Ray casting is kept in the user's cache folder, by the mesh, the views and the code."""
+    build = protocol_named(protocol).stage
+    if build is None:
+        assert subject.path is not None
+        return recorded_sightings(subject.path)
+    stage = build(subject.load(), stable_hash(subject.name) % 2**31)
+    arrays = stage.everything.vertices, stage.everything.faces, stage.views.poses
+    content = hashlib.sha256(b"".join(array.tobytes() for array in arrays))
+    content.update(code_digest(nbv_sim).encode())
+    content.update(b"".join(Path(getfile(kind)).read_bytes() for kind in (Stage, Sightings)))
     root = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "nbv" / "rays"
-    cache = root / f"{content.hexdigest()[:24]}-{space}-{RAY_CAST_VERSION}.npy"
-    return Sightings.cast(mesh, truth, ViewSpace.standard(space, truth.region), cache)
+    return Sightings.cast(stage, root / f"{content.hexdigest()[:32]}.npy")
 
 
 def _run_subject(bench: Bench, work: tuple[Subject, list[Contender]]) -> dict[str, Record]:
     subject, contenders = work
     sightings = cached_sightings(subject, bench.protocol)
-    described = {"observable": sightings.observable, "detail": _detail(sightings.mesh)}
+    protocol, stage = protocol_named(bench.protocol), sightings.camera
+    described = {
+        "observable": sightings.observable,
+        "outer": float(share(sightings.outer)),
+        "detail": _detail(stage.mesh) if isinstance(stage, Stage) else 0.0,
+    }
     seeds = [stable_hash(f"{subject.name} {bench.seed} {start}") for start in range(bench.starts)]
     for contender in contenders:
         if contender.method != ORACLE:
@@ -122,7 +132,7 @@ def _run_subject(bench: Bench, work: tuple[Subject, list[Contender]]) -> dict[st
         return {
             contender.label: {
                 "object": described,
-                "trials": [run_trial(sightings, bench.protocol, contender, seed) for seed in seeds],
+                "trials": [run_trial(sightings, protocol, contender, seed) for seed in seeds],
             }
             for contender in contenders
         }
@@ -143,7 +153,7 @@ def peak_memory_mb(contender: Contender, subject: Subject, protocol: str) -> int
 
 
 def _scan_and_weigh(contender: Contender, subject: Subject, protocol: str) -> int:
-    run_trial(cached_sightings(subject, protocol), protocol, contender, 0)
+    run_trial(cached_sightings(subject, protocol), protocol_named(protocol), contender, 0)
     # getrusage would report the parent's peak, which a child inherits.
     kilobytes = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
     return int(kilobytes) // 1024

@@ -34,9 +34,9 @@ class Subject:
 
     @property
     def key(self) -> str:
-        """A file name that changes when the mesh file does."""
-        stat = self.path.stat() if self.path and self.path.exists() else None
-        version = (stat.st_size, stat.st_mtime_ns) if stat else None
+        """A file name that changes when the mesh, or any file of the recording, does."""
+        files = [self.path, *sorted(self.path.rglob("*"))] if self.path else []
+        version = [(f.stat().st_size, f.stat().st_mtime_ns) for f in files if f.is_file()]
         return f"{stable_hash(f'{self.name} {version}'):012x}"
 
 

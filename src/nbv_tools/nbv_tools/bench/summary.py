@@ -5,7 +5,7 @@ from scipy import stats
 
 from nbv_planner.common.arrays import BoolArray, FloatArray
 from nbv_tools.bench.contenders import ORACLE
-from nbv_tools.bench.protocols import MATTERS, SCAN_VIEWS, auc
+from nbv_tools.bench.protocols import MATTERS, auc
 from nbv_tools.bench.runner import Results
 from nbv_tools.bench.subjects import COMPLEX_COUNT
 from nbv_tools.bench.trial import Record
@@ -18,7 +18,7 @@ def column(trials: Trials, key: str) -> np.ndarray:
     steps = [step for group in trials for trial in group for step in trial["steps"]]
     blank = next((np.full(np.shape(s[key]), np.nan) for s in steps if key in s), np.nan)
     values = np.array([step.get(key, blank) for step in steps], dtype=float)
-    return values.reshape(len(trials), len(trials[0]), SCAN_VIEWS - 1, *values.shape[1:])
+    return values.reshape(len(trials), len(trials[0]), -1, *values.shape[1:])
 
 
 def curves(trials: Trials) -> FloatArray:
@@ -52,18 +52,23 @@ def groups_of(objects: list[Record]) -> dict[str, list[int]]:
     return groups
 
 
-def summarise(results: Results, label: str, members: list[int]) -> Record:
+def summarise(results: Results, label: str, members: list[int], of_outer: bool = False) -> Record:
+    """With `of_outer`, coverage is a share of the outer surface, not of all the mesh's faces."""
     trials = [results.trials[label][index] for index in members]
     coverage = curves(trials)
     best = curves([results.trials[ORACLE][index] for index in members])
     observable = np.array([results.objects[index]["observable"] for index in members])
-    relative = coverage / observable[:, None, None]
+    outer = np.array([results.objects[index]["outer"] for index in members])[:, None, None]
+    relative, completeness = coverage / observable[:, None, None], coverage / outer
+    if of_outer:
+        coverage, best = completeness, best / outer
     categories = np.array([results.objects[index]["category"] for index in members])
     right, milliseconds = column(trials, "right"), column(trials, "ms")
     return {
         "curve": coverage.mean(axis=(0, 1)).tolist(),
         "auc": estimate(auc(coverage)),
         "gap": estimate(auc(best) - auc(coverage)),
+        "final_gap": estimate(best[..., -1] - coverage[..., -1]),
         "gap_by_view": (best - coverage).mean(axis=(0, 1)).tolist(),
         "final": estimate(coverage[..., -1]),
         "final_of_observable": estimate(relative[..., -1]),
@@ -81,7 +86,7 @@ def summarise(results: Results, label: str, members: list[int]) -> Record:
         },
         "median_ms": None if label == ORACLE else float(np.nanmedian(milliseconds)),
         "gate": _gate(trials),
-        "stopping": _stopping(trials, coverage, relative),
+        "stopping": _stopping(trials, coverage, completeness),
     }
 
 
@@ -99,15 +104,17 @@ def _gate(trials: Trials) -> Record | None:
     }
 
 
-def _stopping(trials: Trials, coverage: FloatArray, relative: FloatArray) -> Record | None:
+def _stopping(trials: Trials, coverage: FloatArray, truth: FloatArray) -> Record | None:
     """What stopping at the first `done` would have saved and cost, against taking every view."""
     completeness = column(trials, "completeness")
     if np.isnan(completeness).all():
         return None
     done = np.pad(column(trials, "done"), ((0, 0), (0, 0), (0, 1)), constant_values=1)
     last = done.argmax(axis=-1)[..., None]
+    error = np.abs(completeness - truth[..., :-1])
     return {
         "views": estimate(last + 1.0),
         "coverage_lost": estimate(coverage[..., -1:] - np.take_along_axis(coverage, last, -1)),
-        "completeness_error": estimate(np.abs(completeness - relative[..., :-1])),
+        "completeness_error": estimate(error),
+        "completeness_within_5_points": estimate(1.0 * (error[..., 2:] <= 0.05)),
     }

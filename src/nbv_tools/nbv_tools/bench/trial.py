@@ -1,19 +1,20 @@
 """One closed-loop scan under a protocol, with each decision judged against the truth."""
 
 import time
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from nbv_planner import Decision, Frame, ViewSpace
+from nbv_planner import Decision, Frame, NbvError, ViewSpace
 from nbv_planner.common.arrays import BoolArray, FloatArray
 from nbv_planner.planner import Planner
 from nbv_planner.planning.formulas import FORMULAS, apply_formula
 from nbv_planner.planning.uncertainty import Uncertainty, best_open
 from nbv_planner.scan import Reach, Step, run_scan
 from nbv_tools.bench.contenders import ORACLE, Contender
-from nbv_tools.bench.protocols import SCAN_VIEWS, is_right, reachable_at
-from nbv_tools.bench.sightings import Sightings
+from nbv_tools.bench.protocols import Protocol, is_right
+from nbv_tools.bench.sightings import Sightings, share
 
 Record = dict[str, Any]
 SIGMAS = ("sigma_accuracy", "sigma_whole", "sigma_mean", "sigma_nbv")
@@ -22,17 +23,18 @@ SIGMAS = ("sigma_accuracy", "sigma_whole", "sigma_mean", "sigma_nbv")
 class ProtocolRig:
     """A camera that steps to the next stop after each view."""
 
-    def __init__(self, sightings: Sightings, protocol: str, sensor: str, seed: int) -> None:
-        self.sightings, self.protocol, self.sensor = sightings, protocol, sensor
+    def __init__(self, sightings: Sightings, protocol: Protocol, sensor: str, seed: int) -> None:
+        self.sightings, self.sensor = sightings, sensor
+        self._reachable = partial(protocol.reachable, len(sightings.views))
         self.rng = np.random.default_rng(seed)
-        self.order = [int(self.rng.choice(np.flatnonzero(reachable_at(protocol, 0))))]
+        self.order = [int(self.rng.choice(np.flatnonzero(self._reachable(0))))]
 
     @property
     def taken(self) -> BoolArray:
         return np.isin(np.arange(len(self.sightings.views)), self.order)
 
     def reachable(self, views: ViewSpace) -> Reach:
-        return Reach(reachable_at(self.protocol, len(self.order)) & ~self.taken)
+        return Reach(self._reachable(len(self.order)) & ~self.taken)
 
     def move(self, views: ViewSpace, view: int) -> None:
         self.order.append(view)
@@ -63,20 +65,21 @@ class TimedPlanner:
         return decision
 
 
-def run_trial(sightings: Sightings, protocol: str, contender: Contender, seed: int) -> Record:
+def run_trial(sightings: Sightings, protocol: Protocol, contender: Contender, seed: int) -> Record:
     """The same seed gives every contender the same first view."""
     rig = ProtocolRig(sightings, protocol, contender.sensor, seed)
+    length, outer = min(protocol.views, len(sightings.views)), float(share(sightings.outer))
     coverage, steps = [sightings.coverage(rig.taken)], []
 
     def judge(decision: Decision, open_views: BoolArray, largest: tuple[float, ...] | None) -> None:
         before = rig.taken & (np.arange(len(open_views)) != decision.view)
         gains = sightings.gains(before)
         step = _judged(decision, gains, open_views)
-        steps.append(step | _errors(decision, gains, open_views, sightings.observable, largest))
+        steps.append(step | _errors(decision, gains, open_views, outer, largest))
         coverage.append(sightings.coverage(rig.taken))
 
     if contender.method == ORACLE:
-        while len(rig.order) < SCAN_VIEWS:
+        while len(rig.order) < length:
             open_views, gains = rig.reachable(sightings.views).open, sightings.gains(rig.taken)
             view = best_open(gains, open_views)
             rig.move(sightings.views, view)
@@ -88,13 +91,16 @@ def run_trial(sightings: Sightings, protocol: str, contender: Contender, seed: i
             judge(step.decision, step.open, timed.planner.calibration.sigma_view_max)
             steps[-1]["ms"] = round(1000 * timed.seconds[-1], 2)
 
-        run_scan(rig, timed, view_count=SCAN_VIEWS, earlier=[rig.capture()], on_view=on_view)
+        run_scan(rig, timed, view_count=length, earlier=[rig.capture()], on_view=on_view)
+    if len(coverage) < length:
+        raise NbvError(f"{contender.label} had no view left after {len(coverage)}")
     return {"views": rig.order, "coverage": coverage, "steps": steps}
 
 
 def _judged(decision: Decision, gains: FloatArray, open_views: BoolArray) -> Record:
     assert decision.view is not None and decision.proposed is not None
     return {
+        "open": int(open_views.sum()),
         "best_gain": gains[open_views].max(),
         "gain": gains[decision.view],
         "proposed_gain": gains[decision.proposed],
@@ -111,7 +117,7 @@ def _errors(
     decision: Decision,
     gains: FloatArray,
     open_views: BoolArray,
-    observable: float,
+    outer: float,
     largest: tuple[float, ...] | None,
 ) -> Record:
     """The thesis's measures of a Bayesian prediction, and of each formula applied to it."""
@@ -119,7 +125,7 @@ def _errors(
         return {}
     sigmas = {name: getattr(decision, name) for name in SIGMAS}
     uncertainty = Uncertainty(decision.mean, decision.sigma_view, **sigmas)
-    truth = gains[open_views] / observable
+    truth = gains[open_views] / outer
     scores = [apply_formula(name, uncertainty, largest) for name in FORMULAS]
     misses = np.abs(decision.mean[open_views] - truth)
     return {

@@ -30,7 +30,10 @@ GATE_STUDY = [
 
 def bench(
     meshes: Annotated[
-        Path | None, typer.Argument(help="A folder of meshes; by default, built-in objects.")
+        Path | None,
+        typer.Argument(
+            help="A folder of meshes, by default the built-in objects; or a recording to replay."
+        ),
     ] = None,
     out: Annotated[Path, typer.Option(help="Run again to resume.")] = Path("out/bench"),
     method: Annotated[
@@ -54,15 +57,25 @@ def bench(
 
     Example: nbv bench my_meshes --method bayesian-pc-nbv --method rear-side
     """
-    from nbv_planner import METHODS
+    from nbv_planner import METHODS, InputError
     from nbv_tools.bench.contenders import ORACLE, Contender
     from nbv_tools.bench.results import print_tables, write_results
     from nbv_tools.bench.runner import Bench, peak_memory_mb, run_bench
-    from nbv_tools.bench.subjects import at_most, folder_subjects, generated_subjects, in_splits
+    from nbv_tools.bench.subjects import (
+        Subject,
+        at_most,
+        folder_subjects,
+        generated_subjects,
+        in_splits,
+    )
 
     labels = dict.fromkeys([ORACLE, *(method or METHODS), *(GATE_STUDY if study else [])])
     plan = Bench(protocol, [Contender.parse(label) for label in labels], starts, seed)
-    if meshes is None:
+    if protocol == "replay":
+        if meshes is None:
+            raise InputError("a replay needs a recording: nbv bench RECORDING --protocol replay")
+        subjects = [Subject(meshes.resolve().name, "recording", "recording", meshes)]
+    elif meshes is None:
         subjects = generated_subjects(BUILT_IN_OBJECTS, "built-in")
     elif split or (meshes / "index.csv").exists():
         subjects = in_splits(folder_subjects(meshes), split or ["test"])

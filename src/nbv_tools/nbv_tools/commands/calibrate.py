@@ -54,16 +54,21 @@ def calibrate(
         raise InputError(f"{weights} has no dropout, so it has no uncertainty to calibrate")
     subjects = at_most(in_splits(folder_subjects(meshes), [split]), most)
     refusing = Options(weights=weights.resolve(), gate="accuracy", limit=0.0)
-    protocol = "circuit" if card.space == "ring" else "sphere"
-    bench = Bench(protocol, [Contender("refusing", card.method, refusing, "depth")], starts, seed)
-    with TemporaryDirectory() as store, progress_bar("Scanning meshes") as update:
-        results = run_bench(bench, subjects, Path(store), jobs, ray, update)
-    list_skipped(results.skipped)
-    wanted = calibration.Wanted(accuracy, error, share)
-    limits, kept = calibration.calibrate(results.trials["refusing"], wanted)
-    save_weights(weights, network, replace(card, calibration=limits))
-    for gate, at in kept.items():
-        typer.echo(
-            f"σ_{gate} ≤ {at['limit']:.4g} accepts {at['kept']:.1%}: {at['accuracy']:.1%} right, "
-            f"error {at['error']:.4f}, {100 * at['cost']:+.2f} points a scan given up"
-        )
+    contenders = [Contender("refusing", card.method, refusing, "depth")]
+    wanted, limits, scans = calibration.Wanted(accuracy, error, share), [], []
+    for protocol in calibration.PROTOCOLS_FOR[card.space]:
+        bench = Bench(protocol, contenders, starts, seed)
+        with TemporaryDirectory() as store, progress_bar(f"Scanning: {protocol}") as update:
+            results = run_bench(bench, subjects, Path(store), jobs, ray, update)
+        list_skipped(results.skipped)
+        scans.append(results.trials["refusing"])
+        found, kept = calibration.calibrate(scans[-1], wanted)
+        limits.append(found)
+        for gate, at in kept.items():
+            typer.echo(
+                f"{protocol}: σ_{gate} ≤ {at['limit']:.4g} accepts {at['kept']:.1%}: "
+                f"{at['accuracy']:.1%} right, error {at['error']:.4f}, "
+                f"{100 * at['cost']:+.2f} points a scan given up"
+            )
+    calibrated = replace(card, calibration=calibration.for_any_count(limits, scans))
+    save_weights(weights, network, calibrated)

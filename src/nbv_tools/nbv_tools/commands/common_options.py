@@ -7,7 +7,11 @@ from typing import Annotated
 import typer
 
 Protocol = Annotated[
-    str, typer.Option(help="sphere (33 views), circuit (40 of 240 at each stop) or arm (one stop).")
+    str,
+    typer.Option(
+        help="sphere (33 views), circuit (40 of 240 at each stop), arm (one stop), table (60 views "
+        "from a stereo camera), sparse (15 of those), objview (128), or replay (a recording's own)."
+    ),
 ]
 Jobs = Annotated[int, typer.Option(min=0, help="Worker processes; 0 uses every core.")]
 Ray = Annotated[

@@ -8,7 +8,6 @@ import typer
 from nbv_tools.commands.common_options import (
     Jobs,
     Most,
-    Protocol,
     Ray,
     Seed,
     list_skipped,
@@ -21,7 +20,13 @@ def dataset(
     meshes: Annotated[
         Path | None, typer.Argument(help="A folder of meshes, with or without an index.csv.")
     ] = None,
-    protocol: Protocol = "sphere",
+    protocol: Annotated[
+        str,
+        typer.Option(
+            help="mixed: tables, clutter, stereo cameras and uneven reach, for a network that "
+            "takes any view. Or a protocol of `nbv bench`."
+        ),
+    ] = "sphere",
     generated: Annotated[int, typer.Option(min=0, help="Built-in objects to add.")] = 0,
     copies: Annotated[
         int, typer.Option(min=1, max=100, help="Of each mesh; later ones are turned and stretched.")
@@ -41,12 +46,11 @@ def dataset(
     """
     from nbv_planner import InputError
     from nbv_planner.planning.methods import scorer_class
-    from nbv_tools.bench.protocols import space_of
     from nbv_tools.bench.subjects import at_most, folder_subjects, generated_subjects
     from nbv_tools.learning.dataset import SPLITS, build_dataset, shards
     from nbv_tools.learning.episodes import Recipe
 
-    space_of(protocol)
+    recipe = Recipe(protocol, copies, episodes, seed, follow)
     if follow:
         scorer_class(follow)
     found = folder_subjects(meshes) if meshes else []
@@ -55,7 +59,6 @@ def dataset(
     if not subjects:
         raise InputError("nothing to learn from: give meshes of the train split, or --generated N")
     with progress_bar("Scanning meshes") as update:
-        recipe = Recipe(protocol, copies, episodes, seed, follow)
         skipped = build_dataset(subjects, out, recipe, jobs, ray, update)
     list_skipped(skipped)
     train, validation = (len(shards([out], split)) for split in SPLITS)

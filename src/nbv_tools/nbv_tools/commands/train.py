@@ -16,7 +16,9 @@ def train(
     recipe: Annotated[
         str, typer.Option(help="fast, or paper: the paper's own sizes, loss and schedule.")
     ] = "fast",
-    preset: Annotated[str | None, typer.Option(help="compact or paper sizes.")] = None,
+    preset: Annotated[
+        str | None, typer.Option(help="The network: any-view (bayesian-pc-nbv), compact or paper.")
+    ] = None,
     minutes: Annotated[
         float | None, typer.Option(help="Training time; 10 unless a paper sets the length.")
     ] = None,
@@ -25,6 +27,12 @@ def train(
     trunk_dropout: Annotated[float | None, typer.Option(help="After each convolution.")] = None,
     head_dropout: Annotated[float | None, typer.Option(help="After each dense layer.")] = None,
     seed: Seed = 0,
+    start_from: Annotated[
+        str | None,
+        typer.Option(
+            help="Weights to go on from: a file, or bayesian-pc-nbv for the shipped ones."
+        ),
+    ] = None,
 ) -> None:
     """Train a network, on the GPU if there is one.
 
@@ -42,7 +50,7 @@ def train(
 
     torch.set_flush_denormal(True)  # dying weights otherwise slow a CPU many times over
     settings = TrainSettings(
-        method, recipe, preset, minutes, steps, batch, trunk_dropout, head_dropout, seed
+        method, recipe, preset, minutes, steps, batch, trunk_dropout, head_dropout, seed, start_from
     )
     trainer = Trainer(datasets, out, settings)
     with progress_bar(f"Training on {trainer.device}", shown=trainer.rank == 0) as update:

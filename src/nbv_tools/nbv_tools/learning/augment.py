@@ -1,4 +1,4 @@
-"""More samples for free: turn and mirror a scene in ways that map its views onto each other."""
+"""Variations on a sample: turned and mirrored with its views, or with fewer of them open."""
 
 from functools import cache
 
@@ -7,9 +7,32 @@ from scipy.spatial.transform import Rotation
 
 from nbv_planner.common.arrays import FloatArray, IntArray
 from nbv_planner.networks.inputs import BYTE_RANGE, OUTLINE_VECTORS, VOXEL_GRID, Sample
+from nbv_planner.planning.evidence.sightlines import REAR
 from nbv_planner.views import AZIMUTH_STEPS, STANDARD_DIRECTIONS
 
 VECTOR_COLUMNS = {"cloud": 3, "outline": 3 * OUTLINE_VECTORS}
+USUAL_PAIRS = 5000
+FEWEST_VIEWS = 8
+
+
+def fewer_views(sample: Sample, rng: np.random.Generator) -> Sample:
+    """A first decision has ten times the pairs of view and cell, so most poor views are closed.
+
+    A poor view sees little of the measured surface from behind. Going by the true gains would
+    bias the scores.
+    """
+    view_of, count = sample["pair_view"], len(sample["view_indices"])
+    wanted = max(FEWEST_VIEWS, count * USUAL_PAIRS // max(len(view_of), 1))
+    if wanted >= count:
+        return sample
+    in_sight = np.bincount(view_of, np.square(sample["pair_sight"][:, REAR], dtype=float), count)
+    kept = np.zeros(count, bool)
+    kept[np.argsort(-(in_sight + 1) * rng.lognormal(0, 0.5, count))[:wanted]] = True
+    rows = {"view": kept, "pair": kept[view_of]}
+    result = {key: array[rows.get(key[:4], ...)] for key, array in sample.items()}
+    result["pair_view"] = (np.cumsum(kept) - 1)[result["pair_view"]]
+    result["open"] = np.isin(np.arange(len(sample["open"])), result["view_indices"])
+    return result
 
 
 def symmetry_count(space: str) -> int:

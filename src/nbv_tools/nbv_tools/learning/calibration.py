@@ -6,11 +6,16 @@ import numpy as np
 
 from nbv_planner import InputError
 from nbv_planner.planning.options import Calibration
-from nbv_tools.bench.protocols import SCAN_VIEWS
 from nbv_tools.bench.study import by_limit
 from nbv_tools.bench.summary import Trials, column
 
 HARMLESS_COST = 0.001  # coverage that accepted choices may give up to the fallback, in one scan
+# The protocols that a network of each view space is calibrated on, by their number of open views.
+PROTOCOLS_FOR = {
+    "sphere": ("sphere",),
+    "ring": ("circuit",),
+    "any": ("sparse", "sphere", "circuit", "table", "objview"),
+}
 
 
 @dataclass(frozen=True)
@@ -39,11 +44,24 @@ def calibrate(trials: Trials, wanted: Wanted) -> tuple[Calibration, dict[str, di
     for gate in ("accuracy", "whole"):
         by_sigma = by_limit(column(trials, f"sigma_{gate}")[known], measures)
         curve = {name: np.array(values) for name, values in by_sigma.items()}
-        curve["cost"] *= curve["kept"] * (SCAN_VIEWS - 1)
+        curve["cost"] *= curve["kept"] * known.shape[-1]
         index = _widest(curve, gate, wanted)
         chosen[gate] = {name: float(values[index]) for name, values in curve.items()}
     largest = tuple(column(trials, "sigma_view")[known].max(axis=0).tolist())
     return Calibration(chosen["accuracy"]["limit"], chosen["whole"]["limit"], largest), chosen
+
+
+def for_any_count(limits: list[Calibration], scans: list[Trials]) -> Calibration:
+    """One calibration from several protocols'. Its σ_accuracy limit never falls as views open."""
+    if len(limits) == 1:
+        return limits[0]
+    counts = [int(np.median(column(trials, "open"))) for trials in scans]
+    found = np.array([limit.accuracy_limit for limit in limits])
+    above, below = np.maximum.accumulate(found), np.minimum.accumulate(found[::-1])[::-1]
+    rising = ((above + below) / 2).tolist()
+    whole_limit = float(np.median([limit.whole_limit or 0 for limit in limits]))
+    by_count = tuple(zip(counts, rising, strict=True))
+    return Calibration(float(np.median(rising)), whole_limit, None, by_count)
 
 
 def _widest(curve: dict[str, np.ndarray], gate: str, wanted: Wanted) -> int:

@@ -4,7 +4,7 @@ import io
 import json
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -16,6 +16,7 @@ from nbv_planner.errors import InputError, NbvError
 from nbv_planner.networks.inputs import Sample
 from nbv_tools.bench.subjects import Subject, stable_hash
 from nbv_tools.learning.episodes import Recipe, mesh_samples
+from nbv_tools.learning.samples import ADDED_KEYS
 from nbv_tools.workers import map_items
 
 FORMAT_VERSION = 1
@@ -105,11 +106,18 @@ def read_shard(path: Path, keys: Sequence[str]) -> list[Sample]:
     """Only the named arrays are decompressed."""
     try:
         with np.load(path) as shard:
-            columns = [np.split(shard[k], np.cumsum(shard[f"{k}.lengths"])[:-1]) for k in keys]
+            columns = [_column(shard, key) for key in keys]
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{path} is damaged; delete it and run `nbv dataset` again") from error
     rows = zip(*columns, strict=True)
     return [{key: array.copy() for key, array in zip(keys, row, strict=True)} for row in rows]
+
+
+def _column(shard: Mapping[str, np.ndarray], key: str) -> list[np.ndarray]:
+    if key not in shard and key in ADDED_KEYS:
+        source, convert = ADDED_KEYS[key]
+        return [convert(array) for array in _column(shard, source)]
+    return np.split(shard[key], np.cumsum(shard[f"{key}.lengths"])[:-1])
 
 
 def stream(

@@ -5,6 +5,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from nbv_planner.networks.base import Batch, Network
+from nbv_planner.networks.presets import Shape
+from nbv_planner.networks.visibility_net import sum_by
 from nbv_sim.truth import TRUTH_POINTS
 from nbv_tools.bench.protocols import RIGHT_BAND
 
@@ -14,7 +16,7 @@ AGREEMENT_SOFTNESS = 0.03
 AGREEMENT_WEIGHT = 0.3
 GATED_AGREEMENT_WEIGHT = 1.0
 HARMLESS_REGRET = 0.002
-PAIR_WEIGHT = 0.5
+PAIR_WEIGHT, CELL_WEIGHT, TOTAL_WEIGHT = 2.0, 0.25, 4.0
 
 
 def _masked(values: Tensor, mask: Tensor) -> Tensor:
@@ -69,23 +71,36 @@ def relative_loss(scores: Tensor, gains: Tensor, open_views: Tensor, gated: bool
 
 def _importance(best_gain: Tensor) -> Tensor:
     """Decisions with more at stake count for more, but far less than in proportion."""
-    return (best_gain / 0.02).clamp(1e-3, 4) ** 0.3
+    return (best_gain / 0.02).clamp(1e-3, 12) ** 0.3
 
 
 def _poisson(log_rate: Tensor, count: Tensor) -> Tensor:
     return log_rate.exp() - count - count * (log_rate - count.clamp(min=1e-9).log())
 
 
-def _cell_loss(outputs: Batch, batch: Batch, best_gain: Tensor) -> Tensor:
-    """Dense supervision: the new surface that each view sees in each cell, and all that remains."""
-    per_point = 1 / (TRUTH_POINTS * batch["observable"][:, 0])
-    pair_owner, cell_owner = batch["view_owner"][batch["pair_view"]], batch["cell_owner"]
-    weight = _importance(best_gain) / (best_gain + 8 * SMALLEST_GAIN)
-    pairs = _poisson(outputs["pair_log_shares"], batch["pair_points"] * per_point[pair_owner])
-    pairs = pairs * (4 * weight / batch["open"].sum(-1))[pair_owner]
-    cell_shares = batch["cell_points"] * per_point[cell_owner]
-    cells = _poisson(outputs["cell_unseen"].log(), cell_shares) * weight[cell_owner]
-    return PAIR_WEIGHT * (pairs.sum() + 0.2 * cells.sum()) / len(best_gain)
+def _pair_loss(outputs: Batch, batch: Batch, best_gain: Tensor, whole: Tensor) -> Tensor:
+    """Dense supervision: the new surface that each view sees in each cell."""
+    owner = batch["view_owner"][batch["pair_view"]]
+    weight = _importance(best_gain) / (best_gain + 8 * SMALLEST_GAIN) / batch["open"].sum(-1)
+    truth = batch["pair_points"] / (TRUTH_POINTS * whole[owner])
+    return (_poisson(outputs["pair_log_shares"], truth) * weight[owner]).sum() / len(best_gain)
+
+
+def _remainder_loss(outputs: Batch, batch: Batch, whole: Tensor) -> Tensor:
+    """The surface still unseen in each cell and in all, and, if the network tells it, why."""
+    owner, unseen, count = batch["cell_owner"], outputs["cell_unseen"], len(whole)
+    has_causes = "cell_log_causes" in outputs
+    points = batch["cell_outer"] if has_causes else batch["cell_points"][:, None]
+    truth = points / (TRUTH_POINTS * whole[owner, None])
+    total = sum_by(truth[:, 0], owner, count)
+    by_cell = _poisson(unseen.log(), truth[:, 0])
+    if has_causes:
+        causes = torch.cat([truth[:, 1:], truth[:, :1] - truth[:, 1:].sum(1, keepdim=True)], dim=1)
+        by_cell = by_cell - (causes * outputs["cell_log_causes"]).sum(1)
+    miss = (sum_by(unseen, owner, count) - total).abs()
+    return (
+        CELL_WEIGHT * sum_by(by_cell, owner, count) / (total + 0.03) + TOTAL_WEIGHT * miss
+    ).mean()
 
 
 def _rank_loss(ranks: Tensor, gains: Tensor, open_views: Tensor) -> Tensor:
@@ -100,10 +115,18 @@ def _rank_loss(ranks: Tensor, gains: Tensor, open_views: Tensor) -> Tensor:
     return (entropy * pairs).sum() / pairs.sum()
 
 
+def labels_for(shape: Shape) -> tuple[str, ...]:
+    """The true answers that a network of this shape learns from."""
+    if shape.family == "any-view-pc-nbv":
+        return "gains", "outer", "pair_points", "cell_outer"
+    return "gains", "observable", *(("pair_points", "cell_points") * shape.takes_any_view)
+
+
 def loss_of(network: Network, outputs: Batch, batch: Batch, as_published: bool) -> Tensor:
     """The papers' own losses if `as_published`; otherwise ours, which suit short runs."""
     family, scores, open_views = network.shape.family, outputs["scores"].float(), batch["open"]
-    gains = batch["gains"] if as_published else batch["gains"] / batch["observable"]
+    whole = batch["outer" if "outer" in batch else "observable"]
+    gains = batch["gains"] if as_published else batch["gains"] / whole
     best, best_view = _masked(gains, open_views).max(-1)
     if family == "nbv-net-regression":
         errors = (outputs["position"][:, 0] - network.directions[best_view]).square().sum(-1)
@@ -123,6 +146,7 @@ def loss_of(network: Network, outputs: Batch, batch: Batch, as_published: bool) 
         loss = relative_loss(scores, gains, open_views, gated=family == "pc-nbv").mean()
     if family == "db-nbv":
         loss = loss + _rank_loss(outputs["ranks"].float(), gains, open_views)
-    if family == "visibility-net":
-        loss = loss + _cell_loss(outputs, batch, best)
+    if network.shape.takes_any_view:
+        loss = loss + PAIR_WEIGHT * _pair_loss(outputs, batch, best, whole[:, 0])
+        loss = loss + _remainder_loss(outputs, batch, whole[:, 0])
     return loss

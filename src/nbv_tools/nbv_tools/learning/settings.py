@@ -3,11 +3,12 @@
 from dataclasses import dataclass, replace
 
 from nbv_planner.errors import InputError
-from nbv_planner.networks.presets import Shape, preset
+from nbv_planner.networks.presets import PRESETS, Shape, preset
 
 DEFAULT_MINUTES = 10.0
 WARM_UP = 0.03  # shares of the run
 COOL_DOWN = 0.7
+GENTLER = 0.6  # of the learning rate, so that weights to start from are not forgotten
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Schedule:
 
 
 FAST = Schedule(batch=32, learning_rate=1e-2)
-FAST_VISIBILITY = Schedule(batch=10, learning_rate=6e-3)  # a sample holds thousands of labels
+FAST_ANY_VIEW = Schedule(batch=10, learning_rate=6e-3)  # a sample holds thousands of labels
 # DB-NBV gives no length, so it takes the thesis's; the regression form takes NBV-Net's schedule.
 PUBLISHED = {
     "pc-nbv": Schedule(32, 1e-2, 300, weight_decay=1e-6),
@@ -35,13 +36,14 @@ PUBLISHED = {
 class TrainSettings:
     method: str = "bayesian-pc-nbv"
     recipe: str = "fast"
-    preset: str | None = None  # by default, `compact` for the fast recipe and `paper` for a paper's
+    preset: str | None = None
     minutes: float | None = None
     steps: int | None = None
     batch: int | None = None
     trunk_dropout: float | None = None
     head_dropout: float | None = None
     seed: int = 0
+    start_from: str | None = None  # a weights file, or a method whose shipped weights take any view
 
     def __post_init__(self) -> None:
         if self.recipe not in ("fast", "paper"):
@@ -54,7 +56,7 @@ class TrainSettings:
         for rate in (self.trunk_dropout, self.head_dropout):
             if rate is not None and not 0 <= rate < 1:
                 raise InputError(f"a dropout rate must be from 0 to under 1, not {rate}")
-        if self.as_published and self.preset == "compact":
+        if self.as_published and self.preset not in (None, "paper"):
             raise InputError("the paper recipe trains the paper preset")
         self.shape()
 
@@ -63,15 +65,23 @@ class TrainSettings:
         return self.recipe == "paper"
 
     def shape(self) -> Shape:
-        shape = preset(self.method, self.preset or ("paper" if self.as_published else "compact"))
-        if self.trunk_dropout and not shape.edge_blocks:
+        shape = preset(self.method, self.preset or self._usual_preset())
+        if self.trunk_dropout and (shape.takes_any_view or not shape.edge_blocks):
             raise InputError(f"{self.method} has no trunk dropout; use the head's")
         rates = {"trunk_dropout": self.trunk_dropout, "head_dropout": self.head_dropout}
         given = {name: rate for name, rate in rates.items() if rate is not None}
         return replace(shape, **given)  # type: ignore[arg-type]
 
+    def _usual_preset(self) -> str:
+        if self.as_published:
+            return "paper"
+        has_any_view = "any-view" in PRESETS.get(self.method, ()) and not self.trunk_dropout
+        return "any-view" if has_any_view else "compact"
+
     def schedule(self) -> Schedule:
-        fast = FAST_VISIBILITY if self.method == "visibility-net" else FAST
+        fast = FAST_ANY_VIEW if self.shape().takes_any_view else FAST
+        if self.start_from:
+            fast = replace(fast, learning_rate=fast.learning_rate * GENTLER)
         schedule = PUBLISHED[self.shape().family] if self.as_published else fast
         return replace(schedule, batch=self.batch or schedule.batch)
 

@@ -14,21 +14,24 @@ from torch import distributed
 from torch.nn.parallel import DistributedDataParallel
 
 from nbv_planner.errors import InputError, NbvError
-from nbv_planner.networks.base import ANY_SPACE, Network, Passes
-from nbv_planner.networks.inputs import Sample
-from nbv_planner.networks.weights import Card, save_weights
-from nbv_tools.bench.protocols import space_of
+from nbv_planner.networks.base import ANY_SPACE, Batch, Network, Passes
+from nbv_planner.networks.weights import Card, load_weights, save_weights, shipped_path
+from nbv_planner.planning.methods import DEFAULT_METHOD
 from nbv_tools.learning import dataset
-from nbv_tools.learning.augment import symmetry_count, transformed
-from nbv_tools.learning.checkpoint import RunState, restore_checkpoint, save_checkpoint
+from nbv_tools.learning.batches import Batches
+from nbv_tools.learning.checkpoint import (
+    RunState,
+    restore_checkpoint,
+    save_checkpoint,
+    settings_to_resume,
+)
 from nbv_tools.learning.curve import validate, write_curve
-from nbv_tools.learning.losses import loss_of
+from nbv_tools.learning.losses import labels_for, loss_of
 from nbv_tools.learning.optimizer import fast_optimizers
 from nbv_tools.learning.settings import DEFAULT_MINUTES, TrainSettings
 
 HEAD_PASSES = 16  # in training; a spread can only be learned from several
 TRUNK_PASSES = 4
-USUAL_PAIRS = 4000
 CURVE_POINTS = 8
 CHECKPOINT_EVERY_S = 60
 VALIDATION_SAMPLES = 384
@@ -36,12 +39,18 @@ VALIDATION_SAMPLES = 384
 
 class Trainer:
     def __init__(self, datasets: list[Path], out: Path, settings: TrainSettings) -> None:
-        self.out, self.settings, self.shape = out, settings, settings.shape()
-        spaces = {space_of(dataset.read_recipe(folder).protocol) for folder in datasets}
-        if self.shape.family == "visibility-net":
+        self.out, self.checkpoint = out, out / "checkpoint.safetensors"
+        if self.checkpoint.exists():
+            settings = settings_to_resume(self.checkpoint, settings)
+        self.settings, self.shape = settings, settings.shape()
+        spaces = {dataset.read_recipe(folder).space for folder in datasets}
+        if self.shape.takes_any_view:
             spaces = {ANY_SPACE}
-        if len(spaces) > 1:
-            raise InputError(f"{settings.method} learns one view space, but these datasets mix two")
+        elif len(spaces) > 1 or ANY_SPACE in spaces:
+            raise InputError(
+                f"this network learns one view space: give only sphere datasets, or only circuit "
+                f"and arm ones, or train {DEFAULT_METHOD}'s any-view preset"
+            )
         self.train_shards = dataset.shards(datasets, "train")
         self.validation_shards = dataset.shards(datasets, "validation")
         self.device, self.rank, self.world = _join_workers()
@@ -51,15 +60,15 @@ class Trainer:
         torch.manual_seed(settings.seed)
         self.network = Card(settings.method, self.state.space, self.shape).build().to(self.device)
         self.optimizers = _optimizers(self.network, settings)
-        self.checkpoint = out / "checkpoint.safetensors"
         if self.checkpoint.exists():
             self.state = restore_checkpoint(
                 self.checkpoint, self.state, self.network, self.optimizers
             )
         elif (out / "weights.safetensors").exists():
             raise InputError(f"{out} already holds weights; choose a new --out")
-        dense = ("pair_points", "cell_points") if self.state.space == ANY_SPACE else ()
-        self.keys = (*self.network.reads, "gains", "observable", *dense)
+        elif settings.start_from:
+            _start_from(self.network, settings.start_from)
+        self.keys = (*self.network.reads, *labels_for(self.shape))
         self.total_steps = settings.steps
         if settings.as_published and not (settings.steps or settings.minutes):
             count = sum(len(dataset.read_shard(path, ["used"])) for path in self.train_shards)
@@ -83,11 +92,16 @@ class Trainer:
             return weights
         model = DistributedDataParallel(self.network) if self.world > 1 else self.network
         rng = np.random.default_rng([self.settings.seed, self.rank, self.state.step])
-        samples, losses, saved_at = self._samples(rng), [], time.monotonic()
-        passes = Passes(self._pass_count(), torch.Generator().manual_seed(int(rng.integers(2**62))))
+        order_seed, dropout_seed = rng.integers(2**62, size=2).tolist()
+        shards = self.train_shards[self.rank :: self.world]
+        batches = Batches(self.network, shards, self.keys, self.settings, order_seed).on(
+            self.device
+        )
+        passes = Passes(self._pass_count(), torch.Generator(self.device).manual_seed(dropout_seed))
+        losses, saved_at = [], time.monotonic()
         try:
             while self.progress < 1:
-                losses.append(self._step(model, samples, passes))
+                losses.append(self._step(model, batches, passes))
                 if self.progress * CURVE_POINTS >= len(self.state.curve) + 1:
                     self._extend_curve(losses)
                 if time.monotonic() - saved_at > CHECKPOINT_EVERY_S:
@@ -104,10 +118,12 @@ class Trainer:
             distributed.destroy_process_group()
         return weights
 
-    def _step(self, model: torch.nn.Module, samples: Iterator[Sample], passes: Passes) -> float:
+    def _step(self, model: torch.nn.Module, batches: Iterator[Batch], passes: Passes) -> float:
         started = self._clock()
-        batch = self.network.collate(list(islice(samples, self.settings.schedule().batch)))
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=_has_bf16(self.device)):
+        batch = next(batches)
+        # Sums over thousands of lines of sight need more digits than bfloat16 has.
+        halved = _has_bf16(self.device) and not self.shape.takes_any_view
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=halved):
             outputs = model(batch, passes)
         loss = loss_of(self.network, outputs, batch, self.settings.as_published)
         if not loss.isfinite():
@@ -137,18 +153,6 @@ class Trainer:
             return 1
         return TRUNK_PASSES if self.shape.trunk_dropout else HEAD_PASSES
 
-    def _samples(self, rng: np.random.Generator) -> Iterator[Sample]:
-        space = self.state.space
-        for sample in dataset.stream(self.train_shards[self.rank :: self.world], self.keys, rng):
-            if space == ANY_SPACE:
-                # First decisions have the most pairs and are the easiest, so some are passed over.
-                if rng.random() * len(sample["pair_cell"]) < USUAL_PAIRS:
-                    yield sample
-            elif self.settings.as_published:
-                yield sample
-            else:
-                yield transformed(sample, space, int(rng.integers(symmetry_count(space))))
-
     def _extend_curve(self, losses: list[float]) -> None:
         point = {"samples": self.state.step * self.samples_a_step, "loss": float(np.mean(losses))}
         losses.clear()
@@ -166,12 +170,25 @@ class Trainer:
     def _card(self) -> Card:
         training = {
             **asdict(self.settings),
+            "start_from": self.settings.start_from and Path(self.settings.start_from).name,
             "meshes": len(self.train_shards),
             "samples": self.state.step * self.samples_a_step,
             "seconds": round(self.state.seconds),
             "workers": self.world,
         }
         return Card(self.settings.method, self.state.space, self.shape, training=training)
+
+
+def _start_from(network: Network, source: str) -> None:
+    """Copy a file's or a shipped method's weights. The network may have more layers than they."""
+    shipped = shipped_path(source, ANY_SPACE)
+    theirs = load_weights(shipped if shipped.is_file() else Path(source).expanduser())[
+        0
+    ].state_dict()
+    ours = network.state_dict()
+    if any(name not in ours or ours[name].shape != theirs[name].shape for name in theirs):
+        raise InputError(f"cannot start from {source}: it is a network of another shape")
+    network.load_state_dict(theirs, strict=False)
 
 
 def _join_workers() -> tuple[torch.device, int, int]:

@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 
 from nbv_planner.common.arrays import BoolArray, ByteArray, FloatArray, IntArray
 from nbv_planner.geometry import unit_vectors
-from nbv_planner.planning.belief import GRID, Belief, voxel_centers
+from nbv_planner.planning.belief import GRID, SIDES, Belief, voxel_centers
 from nbv_planner.planning.evidence.probes import (
     FRONTIER,
     GUESS,
@@ -24,6 +24,7 @@ from nbv_planner.views import ViewSpace
 CELL = 6  # voxels a side
 CELLS = GRID // CELL
 CELL_FEATURES = 38
+CELL_EXTRAS = 30
 SIGHT_LEVELS = 16  # a stored sightline sum is this many times its square root
 SAME_VIEW = np.cos(np.radians(20))  # the sphere's nearest views are 22° apart
 
@@ -38,6 +39,7 @@ class Cells:
     positions: FloatArray  # (C, 3) middle of the unseen evidence, in unit space
     normals: FloatArray  # (C, 3, 3) mean normal of frontier, guessed and measured surface
     features: FloatArray  # (C, CELL_FEATURES)
+    extras: FloatArray  # (C, CELL_EXTRAS)
 
 
 def describe_cells(belief: Belief, visited: FloatArray) -> Cells:
@@ -85,7 +87,7 @@ def describe_cells(belief: Belief, visited: FloatArray) -> Cells:
     surface_normals = probes.normals[probes.kinds == MEASURED]
     whole = [
         *(np.log1p(totals) / 2 - 4),
-        np.log(min(_distinct_views(visited), 12)) - 1,
+        np.log(min(_view_weights(visited).sum(), 12)) - 1,
         np.linalg.norm(surface_normals, axis=1).mean(),
         np.linalg.norm(normals[measured, 2], axis=1).mean(),
         np.clip(20 * (0.5 - np.linalg.norm(probes.half_extent)), -2, 3),
@@ -96,7 +98,70 @@ def describe_cells(belief: Belief, visited: FloatArray) -> Cells:
     features = np.empty((len(mass), CELL_FEATURES), np.float32)
     features[:, : len(local)], features[:, len(local) :] = np.transpose(local), whole
     indices = np.column_stack(np.unravel_index(np.flatnonzero(occupied), (CELLS,) * 3))
-    return Cells(probes, of_probe, indices, positions, normals, features)
+    extras = _extras(belief, probes, of_probe, positions, normals[:, 0], belief.upright(visited))
+    return Cells(probes, of_probe, indices, positions, normals, features, extras)
+
+
+def _extras(
+    belief: Belief,
+    probes: Probes,
+    of_probe: IntArray,
+    positions: FloatArray,
+    frontier_normals: FloatArray,
+    visited: FloatArray,
+) -> FloatArray:
+    """How each cell stands to the support, to missed readings and to the views already taken."""
+    floor = belief.support_height
+    height = np.ones(len(positions)) if floor is None else positions[:, 2] - floor
+    measured, rim = probes.kinds == MEASURED, probes.kinds == RIM
+    missed = [
+        np.bincount(of_probe, probes.weights * among * (probes.misses >= least), len(positions))
+        for among in (probes.kinds <= RIM, measured)
+        for least in (1, 2, 3)
+    ]
+    lopsided = np.zeros(len(of_probe))
+    sides = (probes.seen_from[measured, None] >> np.arange(len(SIDES), dtype=np.uint32)) & 1
+    lopsided[measured] = np.linalg.norm(sides @ SIDES, axis=1) / sides.sum(axis=1)
+    thin = 1 - np.linalg.norm(probes.normals, axis=1)
+    gaps = [
+        np.bincount(of_probe, probes.weights * amounts, len(positions))
+        for amounts in (probes.on_edge, thin * lopsided**4)
+    ]
+    facing_past = frontier_normals @ visited.T
+    looked_from = np.average(visited, axis=0, weights=_view_weights(visited))
+    # A closed surface's normals add up to nothing, so the rest must face against their sum.
+    seen_side = probes.normals[measured].mean(axis=0)
+    surface = voxel_centers(probes.voxels[measured])
+    low, high = surface.min(axis=0), surface.max(axis=0)
+    local = [
+        np.exp(-np.abs(height) / 0.025),
+        np.exp(-np.abs(height) / 0.15),
+        *np.log1p(missed + gaps) / 2,
+        facing_past.max(axis=1),
+        frontier_normals @ looked_from,
+        3 * positions @ looked_from,
+        2 * frontier_normals @ seen_side,
+        6 * (positions - surface.mean(axis=0)) @ seen_side,
+        8 * np.maximum(low - positions, positions - high).max(axis=1),
+        3 * np.linalg.norm(positions - (low + high) / 2, axis=1),
+    ]
+    whole = [
+        floor is not None,
+        0 if floor is None else 3 * (high[2] - floor),
+        2 * np.linalg.norm(looked_from) - 1,
+        looked_from[2],
+        3 * np.linalg.norm(seen_side[:2]),
+        3 * seen_side[2],
+        np.clip(6 * (np.linalg.norm(high - low) - 0.85), -3, 3),
+        min(10 * np.linalg.norm(low + high), 3),
+        3 * (high[2] - low[2]),
+        *(2 * np.sum(probes.misses[rim] >= least) / max(rim.sum(), 1) for least in (1, 2)),
+        np.log1p(probes.on_edge[measured].mean() * 20),
+        np.log1p(rim.sum() / measured.sum() * 20),
+    ]
+    extras = np.empty((len(positions), CELL_EXTRAS), np.float32)
+    extras[:, : len(local)], extras[:, len(local) :] = np.transpose(local), whole
+    return extras
 
 
 def cell_sightlines(
@@ -105,13 +170,15 @@ def cell_sightlines(
     """Which (chosen view, cell) pairs have anything in sight, and a row of bytes for each."""
     poses = belief.upright_poses(views.poses[chosen])
     field = views.sensor.field_of_view if views.sensor else belief.field_of_view
-    sums = sightlines(cells.probes, cells.of_probe, len(cells.indices), poses, field)
+    near, far = (views.sensor.near, views.sensor.far) if views.sensor else (0, np.inf)
+    unit_range = near / views.region.diagonal, far / views.region.diagonal
+    sums = sightlines(cells.probes, cells.of_probe, len(cells.indices), poses, field, unit_range)
     return _pack(sums)
 
 
-def _distinct_views(directions: FloatArray) -> float:
+def _view_weights(directions: FloatArray) -> FloatArray:
     """Frames from nearly one direction count as one view: a scan is no further on for them."""
-    return float((1 / (directions @ directions.T > SAME_VIEW).sum(axis=1)).sum())
+    return 1 / (directions @ directions.T > SAME_VIEW).sum(axis=1)
 
 
 def _dot(a: FloatArray, b: FloatArray) -> FloatArray:

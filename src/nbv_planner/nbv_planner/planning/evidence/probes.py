@@ -20,6 +20,8 @@ KINDS = 5
 
 INTERIOR_STEP = 4
 MOST_PROBES = {FRONTIER: 5000, GUESS: 2500, MEASURED: 2000}
+_ITSELF_AND_BESIDE = (0, 0, 0), (1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0), (0, 0, 1), (0, 0, -1)
+EDGE_OFFSET = 0.6  # voxels from a voxel to the middle of the surface around it
 BOX_MARGIN = 0.025
 OVERSIZE = 0.53  # a measured half-diagonal past this shows that the region is not the true box
 
@@ -32,6 +34,9 @@ class Probes:
     kinds: IntArray
     normals: FloatArray  # towards clear space
     weights: FloatArray  # how many voxels each stands for, times the trust in a guess
+    misses: ByteArray  # the most frames that read nothing of the voxel or of one beside it
+    seen_from: IntArray  # bits of the belief's SIDES; zero for all but measured surface
+    on_edge: BoolArray  # measured surface that ends there
     solid: IntArray  # measured surface and obstacles
     frontier: IntArray
     guessed: IntArray
@@ -62,10 +67,15 @@ def find_probes(belief: Belief) -> Probes:
         (interior, INTERIOR, np.zeros(interior.shape), np.full(len(interior), INTERIOR_STEP**2)),
         (surface[on_surface], MEASURED, surface_normals[on_surface], surface_weights),
     ]
+    voxels = np.concatenate([group[0] for group in groups])
+    normals = np.concatenate([group[2] for group in groups], dtype=np.float32)
     return Probes(
-        voxels=np.concatenate([group[0] for group in groups]),
+        voxels=voxels,
+        seen_from=belief.seen_from[tuple(voxels.T)],
+        on_edge=_on_edge(labels, voxels, normals),
+        misses=_most_misses(belief.misses, labels, voxels),
         kinds=np.concatenate([np.broadcast_to(group[1], len(group[0])) for group in groups]),
-        normals=np.concatenate([group[2] for group in groups], dtype=np.float32),
+        normals=normals,
         weights=np.concatenate([group[3] for group in groups], dtype=np.float32),
         solid=np.concatenate([surface, obstacles]),
         frontier=frontier,
@@ -112,6 +122,42 @@ def _sort_voxels(labels: ByteArray, low: IntArray) -> tuple[IntArray, IntArray]:
                     found[group, counts[group]] = (i * GRID + j) * GRID + k
                     counts[group] += 1
     return found, counts
+
+
+@numba.njit(cache=True, nogil=True)
+def _on_edge(labels: ByteArray, voxels: IntArray, normals: FloatArray) -> BoolArray:
+    """Surface voxels whose neighbouring surface lies to one side; behind them, it is a crease."""
+    on_edge = np.zeros(len(voxels), np.bool_)
+    for n in range(len(voxels)):
+        i = min(max(voxels[n, 0], 2), GRID - 3)
+        j = min(max(voxels[n, 1], 2), GRID - 3)
+        k = min(max(voxels[n, 2], 2), GRID - 3)
+        if labels[i, j, k] != SURFACE:
+            continue
+        sum_x = sum_y = sum_z = count = 0
+        for x in range(-2, 3):
+            for y in range(-2, 3):
+                for z in range(-2, 3):
+                    hit = labels[i + x, j + y, k + z] == SURFACE
+                    sum_x, sum_y, sum_z = sum_x + x * hit, sum_y + y * hit, sum_z + z * hit
+                    count += hit
+        behind = sum_x * normals[n, 0] + sum_y * normals[n, 1] + sum_z * normals[n, 2]
+        on_edge[n] = sum_x**2 + sum_y**2 + sum_z**2 - behind**2 > (EDGE_OFFSET * count) ** 2
+    return on_edge
+
+
+@numba.njit(cache=True, nogil=True)
+def _most_misses(misses: ByteArray, labels: ByteArray, voxels: IntArray) -> ByteArray:
+    """Over each voxel and the six beside it, leaving out surface that another frame did read."""
+    most = np.zeros(len(voxels), np.uint8)
+    for n in range(len(voxels)):
+        for x, y, z in _ITSELF_AND_BESIDE:
+            i = min(max(voxels[n, 0] + x, 0), GRID - 1)
+            j = min(max(voxels[n, 1] + y, 0), GRID - 1)
+            k = min(max(voxels[n, 2] + z, 0), GRID - 1)
+            if labels[i, j, k] != SURFACE:
+                most[n] = max(most[n], misses[i, j, k])
+    return most
 
 
 @numba.njit(cache=True, nogil=True)

@@ -3,8 +3,9 @@
 import numba
 import numpy as np
 
-from nbv_planner.common.arrays import FloatArray, IntArray
-from nbv_planner.planning.belief import GRID, VOXEL, voxel_centers
+from nbv_planner.common.arrays import BoolArray, ByteArray, FloatArray, IntArray
+from nbv_planner.geometry import unit_vectors
+from nbv_planner.planning.belief import GRID, SIDES, VOXEL, voxel_centers
 from nbv_planner.planning.evidence.probes import GUESS, INTERIOR, MEASURED, RIM, Probes
 
 BUFFER = GRID * 17 // 12  # pixels a side; at most 255
@@ -30,8 +31,18 @@ GRID_DEPTH = 2 * GRID  # voxels; a longer gap means that nothing is behind
     INSIDE_BACKED,
     REAR,  # the back of measured surface
     REAR_SHALLOW,
-) = range(15)
-SIGHT_FEATURES = 15
+    MISSED_ONCE,  # frontier in sight where a frame has already read nothing
+    MISSED_TWICE,
+    SQUARELY,  # frontier in sight that is not too steep for a stereo camera
+    RIM_SQUARELY,
+    EDGE,  # measured surface where it ends, which finds gaps that are too thin for hidden space
+    EDGE_NEW_ANGLE,  # the same, where no frame saw it from near this side
+    OTHER_SIDE,  # measured surface that was seen only from behind, as a thin wall is
+) = range(22)
+SIGHT_FEATURES = 15  # the first sums, which visibility-net reads
+SIGHT_EXTRAS = 7  # Bayesian PC-NBV also reads the rest
+NEW_ANGLE, SAME_SIDE = np.cos(np.radians([45.0, 95.0]))
+SQUARE_ENOUGH = 0.35  # cosine between a normal and the line of sight
 
 
 def sightlines(
@@ -40,12 +51,15 @@ def sightlines(
     cell_count: int,
     unit_poses: FloatArray,
     field_of_view: tuple[float, float],
+    unit_range: tuple[float, float],
 ) -> FloatArray:
-    """(views, cells, SIGHT_FEATURES), in voxel faces."""
+    """(views, cells, sums), in voxel faces. `unit_range` is the nearest and farthest reading."""
     lift = np.where(probes.kinds == MEASURED, 0, NORMAL_LIFT).astype(np.float32)[:, None]
     lifted = voxel_centers(probes.voxels) + lift * probes.normals
     blockers = [probes.solid, probes.frontier, probes.guessed]
-    sums = np.zeros((len(unit_poses), cell_count, SIGHT_FEATURES), np.float32)
+    sums = np.zeros((len(unit_poses), cell_count, SIGHT_FEATURES + SIGHT_EXTRAS), np.float32)
+    nearness = unit_vectors(unit_poses[:, :3, 3]) @ SIDES.T
+    near_sides = (nearness[:, None] > [[NEW_ANGLE], [SAME_SIDE]]) @ (1 << np.arange(len(SIDES)))
     _sum_sightlines(
         np.ascontiguousarray(voxel_centers(np.concatenate(blockers)).T),
         np.cumsum([0, *map(len, blockers)]),
@@ -53,9 +67,14 @@ def sightlines(
         probes.normals,
         probes.kinds,
         probes.weights,
+        probes.misses,
+        probes.seen_from,
+        probes.on_edge,
+        near_sides,
         cell_of_probe,
         unit_poses.astype(np.float32),
         np.array(field_of_view, np.float32),
+        np.array(unit_range, np.float32) / np.float32(VOXEL),
         sums,
     )
     return sums
@@ -98,9 +117,14 @@ def _sum_sightlines(
     normals: FloatArray,
     kinds: IntArray,
     weights: FloatArray,
+    misses: ByteArray,
+    seen_from: IntArray,
+    on_edge: BoolArray,
+    near_sides: IntArray,
     cells: IntArray,
     poses: FloatArray,
     field: FloatArray,
+    depth_range: FloatArray,
     sums: FloatArray,
 ) -> None:
     most = max(blockers.shape[1], points.shape[1])
@@ -116,7 +140,7 @@ def _sum_sightlines(
                 corners[layer, at] = min(corners[layer, at], depths[n])
         _project(points, pose, field, pixels, depths)
         for n in range(points.shape[1]):
-            if pixels[n] == 0:
+            if pixels[n] == 0 or not depth_range[0] < depths[n] < depth_range[1]:
                 continue
             at = (pixels[n] >> 10) * BUFFER + ((pixels[n] & 511) >> 1)
             gap = _nearest(corners, 0, at) - depths[n]  # to measured surface behind the probe
@@ -131,6 +155,11 @@ def _sum_sightlines(
                 if facing < 0.1 and veil > 1:
                     out[cell, REAR] += weight
                     out[cell, REAR_SHALLOW] += weight * 4 / (4 + veil)
+                if on_edge[n] and facing > -0.3:
+                    out[cell, EDGE] += weight
+                    out[cell, EDGE_NEW_ANGLE] += weight * (seen_from[n] & near_sides[view, 0] == 0)
+                if facing < SQUARE_ENOUGH and seen_from[n] & near_sides[view, 1] == 0:
+                    out[cell, OTHER_SIDE] += weight
             elif gap < -0.5:
                 out[cell, GRAZED] += weight * (kind <= RIM)
             elif kind == GUESS:
@@ -149,6 +178,10 @@ def _sum_sightlines(
                 out[cell, RIM_IN_SIGHT] += weight * (kind == RIM)
                 out[cell, BACKED_NEAR] += weight * (gap < 6)
                 out[cell, BACKED_FAR] += weight * (6 <= gap < GRID_DEPTH)
+                out[cell, MISSED_ONCE] += weight * (misses[n] >= 1)
+                out[cell, MISSED_TWICE] += weight * (misses[n] >= 2)
+                out[cell, SQUARELY] += weight * (facing > SQUARE_ENOUGH)
+                out[cell, RIM_SQUARELY] += weight * (facing > SQUARE_ENOUGH) * (kind == RIM)
             else:
                 out[cell, VEILED] += weight * 8 / (8 + veil)
 

@@ -1,4 +1,4 @@
-"""Networks with one output for each view of the space they were trained on."""
+"""Methods with weights, and those whose networks have one output for each view of a space."""
 
 from dataclasses import replace
 from functools import lru_cache
@@ -10,7 +10,7 @@ import torch
 from nbv_planner.common.arrays import FloatArray
 from nbv_planner.errors import InputError
 from nbv_planner.networks import inputs
-from nbv_planner.networks.base import Batch, Network, Passes
+from nbv_planner.networks.base import Network, Passes
 from nbv_planner.networks.inputs import Sample
 from nbv_planner.networks.weights import Card, load_weights, shipped_path
 from nbv_planner.planning.options import Calibration, Options
@@ -27,29 +27,31 @@ def _loaded(path: Path, modified_ns: int) -> tuple[Network, Card]:
     return network.to("cuda" if torch.cuda.is_available() else "cpu"), card
 
 
+def weights_at(given: Path | str) -> tuple[Network, Card]:
+    """Read once for as long as the file is unchanged."""
+    path = Path(given).expanduser()
+    if not path.is_file():
+        raise InputError(f"there is no weights file {path}")
+    return _loaded(path.resolve(), path.stat().st_mtime_ns)
+
+
 class NetworkScorer(Scorer):
-    """Loads a method's weights and runs its Monte Carlo passes."""
+    """A method with weights: the user's, or else the shipped ones."""
 
     method: str
+    network: Network
     calibration: Calibration
 
     def load(self, space: str) -> None:
-        given = self.options.weights
-        path = Path(given).expanduser() if given else shipped_path(self.method, space)
-        if not path.is_file():
-            raise InputError(f"there is no weights file {path}")
-        self.network, card = _loaded(path.resolve(), path.stat().st_mtime_ns)
+        path = self.options.weights or shipped_path(self.method, space)
+        self.network, card = weights_at(path)
         if card.method != self.method:
             raise InputError(f"{path} holds weights for {card.method}, not for {self.method}")
         self.calibration, self.is_bayesian = card.calibration, self.network.is_bayesian
 
-    def run(self, sample: Sample, seed: int) -> Batch:
-        """The network's outputs for one sample, on the CPU."""
-        generator = torch.Generator().manual_seed(seed)
-        passes = Passes(self.options.passes if self.network.is_bayesian else 1, generator)
-        with torch.inference_mode():
-            outputs = self.network.predict(self.network.collate([sample]), passes)
-        return {name: values.cpu() for name, values in outputs.items()}
+    def passes(self, seed: int) -> Passes:
+        count = self.options.passes if self.is_bayesian else 1
+        return Passes(count, torch.Generator().manual_seed(seed))
 
 
 class FixedOutput(NetworkScorer):
@@ -86,13 +88,18 @@ class FixedOutput(NetworkScorer):
             sample |= inputs.cloud_input(situation, PAPER_CLOUD_POINTS)
         else:
             sample |= inputs.outline_input(situation)
-        scores = self.run(sample, int(situation.rng.integers(2**62)))["scores"][0].numpy()
+        passes = self.passes(int(situation.rng.integers(2**62)))
+        with torch.inference_mode():
+            outputs = self.network.predict(self.network.collate([sample]), passes)
+        scores = outputs["scores"][0].cpu().numpy()
         # Training never asks about a used direction, so its output means nothing.
         scores = np.where(used, min(0.0, scores.min()), scores)[:, nearest]
         return scores if self.network.is_bayesian else scores[0]
 
 
-class BayesianPcNbv(FixedOutput):
+class FixedBayesianPcNbv(FixedOutput):
+    """For weights of the `paper` and `compact` presets."""
+
     method = "bayesian-pc-nbv"
 
 

@@ -11,7 +11,7 @@ from nbv_planner.planning.scorers.base import Scorer, Situation
 RAYS_ACROSS, RAYS_DOWN = 80, 60
 STEP = 0.8  # voxels
 BRICK = 4  # voxels a side of the blocks that rays skip when clear
-MEETS_SURFACE, MEETS_HIDDEN, MEETS_REAR = range(3)
+MEETS_SURFACE, MEETS_HIDDEN, MEETS_REAR, REAR_ENTROPY = range(4)
 
 
 class RayCast(Scorer):
@@ -23,6 +23,16 @@ class RearSide(RayCast):
 
     def score(self, situation: Situation) -> FloatArray:
         return _count_rays(situation)[:, MEETS_REAR]
+
+
+class RearSideEntropy(RayCast):
+    """The entropy of the unknown space just before such a rear side (Delmerico et al., 2018).
+
+    Each unknown voxel is as likely full as empty, so it halves the weight of all behind it.
+    """
+
+    def score(self, situation: Situation) -> FloatArray:
+        return _count_rays(situation)[:, REAR_ENTROPY]
 
 
 class AreaFactor(RayCast):
@@ -43,9 +53,9 @@ def _peak_at(best: float, share: FloatArray) -> FloatArray:
 
 
 def _count_rays(situation: Situation) -> FloatArray:
-    """(N, 3): rays that first meet surface, first meet hidden space, and end on a rear side."""
+    """(N, 4): rays that first meet surface or hidden space, or end on a rear side; their bits."""
     views, labels = situation.views, situation.belief.labels
-    counts = np.zeros((len(views), 3))
+    counts = np.zeros((len(views), 4))
     poses = situation.belief.upright_poses(views.poses[situation.open])
     eyes = (poses[:, :3, 3] + SIDE / 2) / VOXEL
     rotations = np.ascontiguousarray(poses[:, :3, :3])
@@ -68,9 +78,9 @@ def _march(
     eyes: FloatArray,
     rotations: FloatArray,
     field: FloatArray,
-) -> IntArray:
+) -> FloatArray:
     """Step each ray through `box`, leaping `skips` bricks where all around is clear."""
-    counts = np.zeros((len(eyes), 3), np.int64)
+    counts = np.zeros((len(eyes), 4))
     ray = np.empty(3)
     for view in range(len(eyes)):
         R, eye = rotations[view], eyes[view]
@@ -83,7 +93,7 @@ def _march(
                 near = (box[0, axis] - eye[axis]) / ray[axis]
                 far = (box[1, axis] - eye[axis]) / ray[axis]
                 t, end = max(t, min(near, far)), min(end, max(near, far))
-            previous, met = CLEAR, False
+            previous, met, visibility, entropy = CLEAR, False, 1.0, 0.0
             while t < end:
                 i = int(eye[0] + t * ray[0])
                 j, k = int(eye[1] + t * ray[1]), int(eye[2] + t * ray[2])
@@ -95,7 +105,10 @@ def _march(
                     counts[view, MEETS_HIDDEN if label == HIDDEN else MEETS_SURFACE] += 1
                 if label >= SURFACE:
                     counts[view, MEETS_REAR] += label == SURFACE and previous == HIDDEN
+                    counts[view, REAR_ENTROPY] += entropy * (label == SURFACE)
                     break
+                entropy = entropy + visibility * STEP if label == HIDDEN else 0.0
+                visibility *= 0.5**STEP if label == HIDDEN else 1.0
                 previous = label
                 t += STEP
     return counts

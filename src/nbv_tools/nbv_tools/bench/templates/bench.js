@@ -1,5 +1,5 @@
-const COLORS = ["#0b62d6", "#e8590c", "#2b8a3e", "#c2255c", "#7048e8", "#0c8599", "#b08900",
-  "#8d5524", "#f06595", "#74b816", "#868e96", "#4dabf7"];
+// For charts about one method, in greys so that no line is taken for another method's.
+const GREYS = ["#1c2430", "#9aa4b2", "#566173"];
 const byId = (id) => document.getElementById(id);
 // Plotly reads tags in names, and names come from the user.
 const asText = (name) => name.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
@@ -9,7 +9,7 @@ function plot(id, traces, x, y, layout = {}) {
   const legendColumns = Math.max(1, Math.floor((byId(id).clientWidth - 100) / entryWidth));
   const legendHeight = 20 + 20 * Math.ceil(traces.length / legendColumns);
   Plotly.react(id, traces, {
-    height: 280 + legendHeight, margin: { l: 55, r: 45, t: legendHeight, b: 45 }, colorway: COLORS,
+    height: 280 + legendHeight, margin: { l: 55, r: 45, t: legendHeight, b: 45 }, colorway: GREYS,
     xaxis: { title: { text: x }, fixedrange: true }, yaxis: { title: { text: y }, fixedrange: true },
     legend: { orientation: "h", y: 1.02, yanchor: "bottom", maxheight: legendHeight, font: { size: 11 } },
     ...layout,
@@ -22,7 +22,7 @@ function showGroup() {
     section.hidden = section.dataset.group !== name;
   const lines = (key) => methods.map(([label, method]) => ({
     name: asText(label), x0: 1, y: method[key], mode: "lines",
-    line: label === "oracle" ? { color: "black", dash: "dot" } : {},
+    line: { color: colors[label], dash: label === "oracle" ? "dot" : "solid" },
   }));
   plot("coverage", lines("curve"), "views", "share of the surface");
   plot("behind", lines("gap_by_view"), "views", "share of the surface");
@@ -33,7 +33,8 @@ function showGroup() {
   if (!studied.length) return;
   plot("risk", studied.map(([label, { study }]) => {
     const { kept, accuracy } = study.by_limit.sigma_accuracy;
-    return { name: asText(label), x: kept, y: accuracy.map((share) => 1 - share), mode: "lines" };
+    const y = accuracy.map((share) => 1 - share);
+    return { name: asText(label), x: kept, y, mode: "lines", line: { color: colors[label] } };
   }), "share accepted", "share wrong");
   showStudy();
 }
@@ -47,7 +48,7 @@ function showStudy() {
     plot(`${sigma}-limit`, [
       { name: "accuracy", x: curve.limit, y: curve.accuracy, mode: "lines" },
       { name: "share kept", x: curve.limit, y: curve.kept, mode: "lines" },
-      { name: "error (right axis)", x: curve.limit, y: curve.error, mode: "lines", yaxis: "y2" },
+      { name: "error (right axis)", x: curve.limit, y: curve.error, mode: "lines", line: { dash: "dot" }, yaxis: "y2" },
     ], "limit", "share", { yaxis2: { overlaying: "y", side: "right", showgrid: false, tickmode: "auto" } });
   for (const [sigma, fits] of Object.entries(study.fits))
     for (const [error, { slope, intercept, r2 }] of Object.entries(fits)) {
@@ -67,4 +68,6 @@ function showStudy() {
 
 byId("group").onchange = showGroup;
 byId("studied").onchange = showStudy;
+// Also after Back, when a browser may have put earlier choices back in the controls.
+addEventListener("pageshow", showGroup);
 showGroup();
