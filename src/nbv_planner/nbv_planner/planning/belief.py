@@ -104,7 +104,7 @@ class Belief:
         for derived in ("labels", "surface_voxels"):
             self.__dict__.pop(derived, None)
         blocks = np.ravel_multi_index(tuple(self.surface_voxels.T // BLOCK), (GRID // BLOCK,) * 3)
-        self._extents.append(np.count_nonzero(np.bincount(blocks)))
+        self._extents.append(int(np.count_nonzero(np.bincount(blocks))))
 
     @property
     def recent_growth(self) -> float:
