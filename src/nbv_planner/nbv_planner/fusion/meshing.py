@@ -20,7 +20,7 @@ from nbv_planner.fusion.surface import (
 
 _REACH = 2.5  # how far the solid's boundary may be from the readings
 _WIDEST_GAP = 1.1  # along the surface, from a measured vertex to the nearest reading
-_LEAST_SUPPORT = 0.03  # of one frame's that faces the surface
+_LEAST_SUPPORT = 0.015  # one frame gives 1 to a surface that faces it, and this at about 80°
 _SHEET_CLEARANCE = 0.12  # keeps the two sides of a leaf from crossing
 _SMALLEST_PATCH = 20  # vertices; a smaller hole or island is noise
 _SMALLEST_PIECE = 0.002  # of all vertices
