@@ -33,7 +33,7 @@ from nbv_tools.bench.subjects import folder_subjects
 DIAGONAL_M = 0.45
 NOISE = DepthNoise(sigma_m=0.001, missing_share=0, stray_share=0)
 MARGIN_M = 0.003  # the lowest part of an object goes with its support
-FIRST_SCENE_SEED = 10_000  # lower seeds are for development
+FIRST_SCENE_SEED = 20_000  # lower seeds are for development
 
 
 def planned_frames(mesh, seed):

@@ -53,7 +53,7 @@ def assert_is_the_object(estimate, mesh, true_poses):
             alone = CAMERA.render(mesh, pose)
             heights = np.full(alone.depth.shape, -1.0)
             heights[seen.frame.measured] = transform_points(pose, seen.frame.camera_points())[:, 2]
-            is_object = np.abs(seen.frame.depth - alone.depth) < 0.01
+            is_object = np.isclose(seen.frame.depth, alone.depth, 0, 0.01) & alone.measured
             lost += np.sum(is_object & ~seen.on_object & (heights > 0.003))
             junk += np.sum(~is_object & seen.on_object)
             total += is_object.sum()
@@ -227,6 +227,19 @@ def test_a_wide_stand_is_the_support():
     estimate = track(record(raised, [stand])[0])
     assert estimate.region.support_z == pytest.approx(0.08, abs=0.001)
     assert "top of a stand" in estimate.placements[0].notes[0]
+
+
+def test_a_low_disc_under_a_slender_thing_is_its_stand():
+    disc = lathe([(0.14, 0), (0.14, 0.03), (0, 0.03)], GREY)
+    candle = lathe([(0.02, 0.03), (0.02, 0.24), (0, 0.24)], GREY)
+    assert track(record(candle, [disc])[0]).region.support_z == pytest.approx(0.03, abs=0.001)
+
+
+def test_wings_are_no_stand_for_the_body_above_them():
+    wings = box((0, 0, 0.0175), (0.36, 0.1, 0.035), GREY)
+    aircraft = merge_meshes([wings, box((0, 0, 0.05), (0.03, 0.15, 0.03), GREY)])
+    frames, poses = record(aircraft)
+    assert_is_the_object(track(frames), aircraft, poses)
 
 
 @pytest.mark.parametrize("seed", range(4))

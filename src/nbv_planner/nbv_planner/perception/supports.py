@@ -96,10 +96,16 @@ def _is_stand(
     is_attended = length > 0.25 * focus.width and -aimed_at < np.clip(
         depth / 4, 0.2 * length, 0.4 * length
     )
+    # A thing's own foot is not both wider than the thing is tall and many times its width.
+    is_far_wider = top_width > min(1.7 * size, max(size, 4 * upper_widths.max()))
     is_thin = depth < 0.12 * top_width  # as a saucer is; and with no room in view, it is one
-    if is_thin and (ground is None or top_width < 1.7 * size):
+    if is_thin and (ground is None or not is_far_wider):
         return False
-    is_wide = top_width > max(1.3 * size, (0.38 if frame_count > 1 else 0.7) * focus.width)
+    is_wide = (
+        (is_far_wider or top_width > 1.3 * size)
+        and top_width > (0.38 if frame_count > 1 else 0.7) * focus.width
+        and _widths(top_outline).min() > upper_widths.max()  # unlike a pair of wings
+    )
     is_central = np.abs(ledges[:8] - ledges[8:]).max() < top_width / 2  # unlike a chair's back
     is_tall = is_central and depth > max(1.2 * size, 0.8 * focus.width)
     return bool(np.mean(ledges > 0) > 0.6 and is_attended and (is_wide or is_tall))
