@@ -12,6 +12,14 @@ ROOT = Path(__file__).parent.parent
 PACKAGES = ["nbv_planner", "nbv_robot", "nbv_sim", "nbv_tools"]
 
 
+def lend_compiled_kernels(site):
+    """Saves compiling them again. Numba uses one only if its source is unchanged."""
+    for kernel in ROOT.glob("src/*/nbv_*/**/*.nb[ic]"):
+        place = site.joinpath(*kernel.relative_to(ROOT).parts[2:])
+        if place.parent.is_dir():
+            shutil.copy(kernel, place)
+
+
 def test_the_wheel_is_whole_and_scans(tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
     skipped = shutil.ignore_patterns("__pycache__", "*.egg-info")
@@ -30,6 +38,7 @@ def test_the_wheel_is_whole_and_scans(tmp_path):
     assert wanted - set(zipfile.ZipFile(wheel).namelist()) == set()
 
     subprocess.run([*pip, "install", "--no-deps", "--target", site, wheel], check=True)
+    lend_compiled_kernels(site)
     # -S hides the editable install, so that only the wheel and the dependencies can be found.
     environment = os.environ | {"PYTHONPATH": f"{site}:{sysconfig.get_path('purelib')}"}
     scan = [sys.executable, "-S", site / "bin" / "nbv", "scan", "mug", "--views=2", "--out=scan"]
