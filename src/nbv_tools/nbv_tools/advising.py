@@ -7,20 +7,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nbv_planner.common.conventions import to_z_up_metres
+from nbv_planner.common.progress import LOADING, counted, stage
 from nbv_planner.errors import InputError
+from nbv_planner.frames import DepthFrame
 from nbv_planner.geometry import transform_points, turn_from_z
 from nbv_planner.perception.checks import describe_miss
 from nbv_planner.perception.estimate import Estimate
-from nbv_planner.perception.tracker import track
+from nbv_planner.perception.unposed.posing import track_any
 from nbv_planner.planner import Planner
 from nbv_planner.recording import ReadOptions
 from nbv_planner.recording.cloud_file import frames_for_cloud, load_cloud
 from nbv_planner.region import Region
 from nbv_planner.views import ViewSpace
-from nbv_tools.job.embedded import planner_for
-from nbv_tools.job.fuse_job import read_source
-from nbv_tools.job.log import SCAN_FILE, ScanLog
 from nbv_tools.job.settings import ScanSettings
+from nbv_tools.job.stored import read_with_region, scan_in
 
 Answer = dict[str, Any]  # the decision's fields, its T_world_camera, the region and notes
 
@@ -38,22 +38,18 @@ def advise_on_recording(
     path: Path, reading: ReadOptions, asked: dict[str, Any], layout: Layout
 ) -> Answer:
     """A scan's own folder is replayed with its own candidates, unless a layout is given."""
-    source = read_source(path, reading)
-    scan = ScanLog.read(path / SCAN_FILE) if (path / SCAN_FILE).is_file() else None
-    settings = (scan.settings if scan and scan.candidates else ScanSettings()).model_copy(
-        update=asked
-    )
-    if scan and scan.candidates and scan.region and layout == Layout():
-        planner = planner_for(ViewSpace(scan.region.to_region(), scan.candidates), settings)
-        for frame in source.frames:
-            planner.add(frame)
-        if len(source.frames) > 1 and not len(planner.belief.points()):
-            raise InputError(describe_miss(source.frames, planner.views.region))
-        return _answer(planner, [])
-    region, crop = layout.region or source.region, bool(layout.region) or source.crop
-    estimate = track(source.frames, region, support_z=layout.support_z, crop=crop)
+    frames, region, crop = read_with_region(path, reading)
+    scan = scan_in(path) if path.is_dir() else None
+    settings = (scan.settings if scan else ScanSettings()).model_copy(update=asked)
+    if scan and scan.region and layout == Layout():
+        return _replay(frames, ViewSpace(scan.region.to_region(), scan.candidates), settings)
+    if layout.region:
+        region, crop = layout.region, True
+    with stage(f"Finding the object in {len(frames)} frames"):
+        estimate = track_any(frames, region, support_z=layout.support_z, crop=crop)
     planner = _planner(_upright_views(estimate, layout), settings)
-    planner.read(estimate)
+    with stage("Finding what has been seen"):
+        planner.read(estimate)
     left_out = [
         f"Frame {index + 1} (index {index}) was left out: {seen.left_out}"
         for index, seen in enumerate(estimate.observations)
@@ -84,9 +80,22 @@ def advise_on_cloud(
     return _answer(planner, [])
 
 
+def _replay(frames: list[DepthFrame], views: ViewSpace, settings: ScanSettings) -> Answer:
+    with stage(LOADING):
+        planner = settings.planner(views)
+    for frame in counted(frames, "Replaying the scan"):
+        planner.add(frame)
+    if len(frames) > 1 and not len(planner.belief.points()):
+        raise InputError(describe_miss(frames, planner.views.region))
+    return _answer(planner, [])
+
+
 def _planner(views: ViewSpace, settings: ScanSettings) -> Planner:
     chosen = settings.model_dump(include={"method", "seed"}, exclude_none=True)
-    return Planner(views, **chosen, correct_region=False, refine_poses=False, **settings.options)
+    with stage(LOADING):
+        return Planner(
+            views, **chosen, correct_region=False, refine_poses=False, **settings.options
+        )
 
 
 def _upright_views(estimate: Estimate, layout: Layout) -> ViewSpace:

@@ -19,6 +19,7 @@ from nbv_tools.report import wording
 _VERDICT_COLORS = {"good": "green", "fair": "yellow", "poor": "red"}
 
 console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+error_console = Console(stderr=True)
 
 
 def show_view(step: Step, gate: str) -> None:
@@ -59,7 +60,7 @@ def show_result(log: ScanLog, out: Path) -> None:
 
 
 @contextmanager
-def showing_progress() -> Iterator[None]:
+def showing_progress(console: Console = console) -> Iterator[None]:
     """A line for each stage that is under way, on a terminal only, and gone when it is done."""
     columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), BarColumn()
     bars = Progress(

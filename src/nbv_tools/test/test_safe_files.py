@@ -96,6 +96,28 @@ def test_the_users_own_recording_stays(recording, tmp_path, again):
         nbv("fuse", own, "--out", own, "--overwrite")
 
 
+def test_overwriting_clears_the_placements_that_the_scan_began(tmp_path):
+    second = tmp_path / "placement-2"
+    for out in (tmp_path, second):
+        nbv("scan", "mug", *SCAN, "--out", out)
+    log = json.loads((tmp_path / "scan.json").read_text())
+    (tmp_path / "scan.json").write_text(json.dumps(log | {"placement": 2}))
+    nbv("scan", "mug", *SCAN, "--out", tmp_path, "--overwrite")
+    assert list(everything(second)) == [second / "nbv-manifest.json"]
+    (second / "cameras.json").write_text("mine, under a name that nbv once used")
+    refusal = nbv("scan", "mug", *SCAN, "--out", second, "--overwrite", status=1)
+    assert "not written by nbv" in refusal.err
+
+
+def test_another_programs_scan_json_is_neither_read_nor_replaced(recording, tmp_path):
+    own = shutil.copytree(recording, tmp_path / "own")
+    (own / "scan.json").write_text('{"operator": "me"}')
+    (own / "placement-2").mkdir()
+    assert "Next: view" in nbv("next", own, "--method", "farthest").out
+    nbv("fuse", own, "--out", tmp_path / "model")
+    assert "not written by nbv" in nbv("fuse", own, "--out", own, "--overwrite", status=1).err
+
+
 @pytest.mark.parametrize("writes_that_fit", [0, 2, 5, 9])
 def test_a_full_disk_leaves_the_old_result(recording, fused, monkeypatch, writes_that_fit):
     before, writes = everything(fused), iter(range(writes_that_fit))

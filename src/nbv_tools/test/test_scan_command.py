@@ -12,8 +12,11 @@ import pytest
 import trimesh
 from command_line import nbv
 
-from nbv_planner.recording import read_recording
+from nbv_planner import Region, ViewSpace
+from nbv_planner.recording import RecordingWriter, read_recording
+from nbv_sim.camera import DepthCamera
 from nbv_sim.mesh import load_mesh
+from nbv_sim.objects import build_object
 from nbv_tools.job.folder import Folder
 
 SHELF = Path(__file__).resolve().parents[4] / "shared/data/real_depth/shelf_bin"
@@ -176,6 +179,20 @@ def test_next_takes_a_partial_cloud(finished):
     assert np.argmax(answer["scores"]) == answer["view"]
 
 
+def test_next_places_frames_without_poses_as_fuse_does(tmp_path):
+    mug, camera = build_object("mug"), DepthCamera(160, 120, 119.0)
+    writer = RecordingWriter(tmp_path, region := Region.around(mug.vertices))
+    for pose in ViewSpace.sphere(region).poses[9:13]:
+        writer.append(camera.render(mug, pose, color=True))
+    cameras = json.loads((tmp_path / "cameras.json").read_text())
+    poses = [frame.pop("T_world_camera") for frame in cameras["frames"]]
+    (tmp_path / "cameras.json").write_text(json.dumps(cameras | {"region": None}))
+    answer = json.loads(nbv("next", tmp_path, "--method", "farthest", "--json").out)
+    center = (poses[0] @ np.append(answer["region"]["center"], 1))[:3]
+    np.testing.assert_allclose(center, region.center, atol=0.1 * region.diagonal)
+    assert "4 were placed" in answer["notes"][0]
+
+
 @pytest.mark.skipif(not SHELF.is_dir(), reason="needs the real frames in ../shared")
 def test_real_frames_give_the_bin_without_the_strays_at_the_lens(tmp_path):
     nbv("fuse", SHELF, "--keep-poses", "--out", tmp_path)
@@ -188,6 +205,11 @@ def test_real_frames_give_the_bin_without_the_strays_at_the_lens(tmp_path):
 def test_help_loads_nothing_heavy():
     code = "import sys, nbv_tools.cli; print({'numpy', 'torch', 'open3d'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_next_loads_no_fusion():
+    code = "import sys, nbv_tools.advising, nbv_tools.terminal; print('open3d' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 
 
 def test_doctor_says_what_a_missing_piece_would_enable(monkeypatch):

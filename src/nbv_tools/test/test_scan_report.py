@@ -33,7 +33,7 @@ def scan(out, rig, method="farthest", views=None, **run):
 def test_the_size_is_the_objects_and_not_the_regions(tmp_path):
     crate = box((0, 0, 0), (0.3, 0.2, 0.12), (200, 90, 60))
     log = scan(tmp_path / "scan", FreeRig(crate, DepthCamera(160, 120, 119.0)), views=8)
-    assert log.verdict.level == "good"
+    assert log.verdict.level == "good" and log.model.next_placement is None
     terminal = command("fuse", tmp_path / "scan", "--out", tmp_path / "fused").out
     for text in (terminal, (tmp_path / "scan/report.html").read_text()):
         sides = re.search(r"(0\.\d+) × (0\.\d+) × (0\.\d+) m", text).groups()

@@ -9,6 +9,8 @@ T = TypeVar("T")
 Stage = AbstractContextManager[Callable[[], None]]  # yields a function that counts one step
 Listener = Callable[[str, int | None], Stage]
 
+LOADING = "Loading the planner (the first run after installing also compiles it)"
+
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 

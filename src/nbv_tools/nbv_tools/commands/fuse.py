@@ -53,6 +53,7 @@ def fuse(
     from nbv_tools import terminal
     from nbv_tools.job import fuse_job
     from nbv_tools.job.settings import RECORDING_RIG, ScanSettings
+    from nbv_tools.job.stored import placements_in
 
     settings = ScanSettings(
         object=str(recordings[0].absolute()),
@@ -71,7 +72,7 @@ def fuse(
     )
     with terminal.showing_progress():
         sources = []
-        for path in dict.fromkeys(p for r in recordings for p in fuse_job.placements_in(r)):
+        for path in dict.fromkeys(p for r in recordings for p in placements_in(r)):
             source = fuse_job.read_source(path, options)
             source = source._replace(support_z=support_z, refine_poses=not keep_poses)
             sources.append(source._replace(region=region, crop=True) if region else source)

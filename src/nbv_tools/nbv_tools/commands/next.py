@@ -55,18 +55,20 @@ def next_view(
     region = shared.given_region(center, diagonal)
     from nbv_planner.recording import ReadOptions
     from nbv_planner.recording.cloud_file import CLOUD_SUFFIXES
-    from nbv_tools import advising
+    from nbv_tools import advising, terminal
 
     options = shared.planner_options(weights, gate, limit) or None
     asked = shared.given(method=method, seed=seed, options=options)
     layout = advising.Layout(region, support_z, space, distance)
-    if recording.suffix.lower() in CLOUD_SUFFIXES and not recording.is_dir():
-        answer = advising.advise_on_cloud(recording, camera, up, units, asked, layout)
-    elif camera or up or units:
+    is_cloud = recording.suffix.lower() in CLOUD_SUFFIXES and not recording.is_dir()
+    if not is_cloud and (camera or up or units):
         raise typer.BadParameter("--camera, --up and --units are for cloud files only")
-    else:
-        reading = ReadOptions(topic, None, world_frame, intrinsics, depth_unit, poses, depth_images)
-        answer = advising.advise_on_recording(recording, reading, asked, layout)
+    reading = ReadOptions(topic, None, world_frame, intrinsics, depth_unit, poses, depth_images)
+    with terminal.showing_progress(terminal.error_console):  # the answer may be piped
+        if is_cloud:
+            answer = advising.advise_on_cloud(recording, camera, up, units, asked, layout)
+        else:
+            answer = advising.advise_on_recording(recording, reading, asked, layout)
     typer.echo(json.dumps(answer) if as_json else _in_words(answer))
 
 

@@ -76,6 +76,7 @@ def scan(
         raise typer.BadParameter("give --resume or --overwrite, not both")
     if size is not None and not 0 < size < float("inf"):
         raise typer.BadParameter("--size must be above zero, in metres")
+    from nbv_planner.common.progress import LOADING, stage
     from nbv_planner.errors import Cancelled
     from nbv_tools import terminal
     from nbv_tools.job import embedded
@@ -111,7 +112,8 @@ def scan(
     if settings.robot and settings.rig == "free":
         raise typer.BadParameter("--robot needs --rig arm")
     with terminal.showing_progress():
-        setup = embedded.set_up(settings, job.earlier)
+        with stage(LOADING):
+            setup = embedded.set_up(settings, job.earlier)
         for note in getattr(setup.rig, "notes", ()):
             terminal.console.print(note, markup=False)
 

@@ -1,7 +1,7 @@
 """The rig and the planner of a scan in the embedded simulator, from its settings."""
 
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from nbv_planner.errors import InputError
 from nbv_planner.frames import Frame
-from nbv_planner.planner import Planner
 from nbv_planner.planning.methods import DEFAULT_METHOD
-from nbv_planner.region import Region
 from nbv_planner.sensor import Sensor
 from nbv_planner.views import ViewSpace
 from nbv_sim.camera import DepthCamera
@@ -81,7 +79,7 @@ def set_up(settings: ScanSettings, earlier: Sequence[Frame] = ()) -> Setup:
         sensor=settings.sensor,
         has_true_size=settings.object not in BUILT_IN,
     )
-    planner = planner_for(views, settings, rig.make_views)
+    planner = settings.planner(views, rig.make_views)
     return Setup(settings, rig, planner, rig.sensor, truth=placed)
 
 
@@ -114,21 +112,4 @@ def _set_up_free(
     rig = FreeRig(mesh, camera, noise, drift, settings.seed, earlier)
     views = ViewSpace.around(rig.region, sensor) if sensor else ViewSpace.sphere(rig.region)
     views = views if (settings.views or 0) <= len(views) else ViewSpace.ring(rig.region)
-    return Setup(settings, rig, planner_for(views, settings), sensor, mesh, T_file_world)
-
-
-def planner_for(
-    views: ViewSpace,
-    settings: ScanSettings,
-    make_views: Callable[[Region], ViewSpace] | None = None,
-) -> Planner:
-    """The free camera knows its object's bounds; a robot has to find them."""
-    method, exact = settings.method or DEFAULT_METHOD, settings.rig == "free"
-    return Planner(
-        views,
-        method,
-        settings.seed,
-        correct_region=not exact,
-        make_views=make_views,
-        **settings.options,
-    )
+    return Setup(settings, rig, settings.planner(views), sensor, mesh, T_file_world)

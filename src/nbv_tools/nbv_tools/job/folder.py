@@ -5,7 +5,7 @@ import logging
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
@@ -13,9 +13,9 @@ from nbv_planner.common.files import flush_to_disk
 from nbv_planner.errors import InputError, NbvError
 from nbv_planner.recording.cameras import CAMERAS_FILE
 from nbv_planner.recording.writer import FRAMES_FOLDER
-from nbv_tools.job.log import SCAN_FILE
+from nbv_tools.job.log import SCAN_FILE, ScanLog
 from nbv_tools.job.manifest import MANIFEST_FILE, Manifest, checksum
-from nbv_tools.job.settings import OutputSettings
+from nbv_tools.job.settings import MAX_PLACEMENTS, OutputSettings
 
 CLOUD_FILE, REPORT_FILE = "cloud.ply", "report.html"
 PLACEMENT_PICTURE = "next-placement.png"
@@ -106,12 +106,25 @@ class Folder:
 
     def clear(self, needed: Sequence[str]) -> None:
         """Remove nbv's files, and free the `needed` names. cameras.json goes before its frames."""
+        self._clear_later_placements()
         self.claim([])
         for name in needed:
             self._set_aside_if_edited(name)
         for name in sorted(self._own, key=lambda name: (name == SCAN_FILE, name != CAMERAS_FILE)):
             self._discard(name)
         self._own = {}
+        self.claim([])  # so that a file which someone puts under an old name is theirs
+
+    def _clear_later_placements(self) -> None:
+        """Only those that this folder's scan began: a person may have named their own alike."""
+        last = 1
+        with suppress(InputError):
+            last = ScanLog.read(self.path / SCAN_FILE).placement
+        for number in range(2, min(last, MAX_PLACEMENTS) + 1):
+            folder = Folder(placement_folder(self.path, number), list(self._inputs))
+            if not folder.is_empty:
+                with folder.writing():
+                    folder.clear(needed=[])
 
     @contextmanager
     def replacing_model(self) -> Iterator[Path]:

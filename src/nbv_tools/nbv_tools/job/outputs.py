@@ -37,7 +37,6 @@ from nbv_tools.placement_picture import write_placement_picture
 from nbv_tools.report.page import write_report
 from nbv_tools.report.verdict import verdict_of
 
-_WORTH_TURNING = 0.03  # the share of the surface that is missing
 _WATERTIGHT_NOTE = "Watertight: surface that no view saw is a guess."
 
 
@@ -48,11 +47,14 @@ def write_outputs(
     T = np.eye(4) if T_file_world is None else T_file_world
     log.poses = list(map(_pose_entry, model.estimate.observations, model.residuals))
     log.placements = [_placement_entry(placement) for placement in model.estimate.placements]
+    log.verdict = verdict_of(log, model)
     with folder.replacing_model() as staging:
         with stage("Writing the model"):
             textured = _texture_for(model, model.surface, log.settings)
             log.model = _write_model(staging, model, textured, log.settings, T)
-        log.verdict = verdict_of(log, model)
+            if log.verdict.level != "good" and (turn := _write_next_placement(staging, model)):
+                log.model.next_placement = turn
+                log.model.files.append(turn.picture)
         with stage("Writing the report"):
             write_report(staging / REPORT_FILE, log, model, textured)
         log.write(staging / SCAN_FILE)
@@ -76,9 +78,6 @@ def _write_model(
         for name in mesh_names(stem, settings):
             if (offset := write_mesh(out / name, surface, T, note, own_texture)).any():
                 offsets[name] = offset.tolist()
-    measurements = measurements_entry(model)
-    is_worth_turning = measurements.guessed_share > _WORTH_TURNING
-    next_placement = _write_next_placement(out, model) if is_worth_turning else None
     return ModelEntry(
         region=RegionEntry.of(model.region),
         points=len(model.cloud.points),
@@ -88,8 +87,7 @@ def _write_model(
         T_file_world=None if np.allclose(T, np.eye(4)) else T.tolist(),
         offsets=offsets or None,
         watertight_file=f"{WATERTIGHT_STEM}.ply" if settings.watertight else None,
-        measurements=measurements,
-        next_placement=next_placement,
+        measurements=measurements_entry(model),
         reference=reference_entry(model, settings),
     )
 

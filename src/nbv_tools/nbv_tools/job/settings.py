@@ -1,5 +1,6 @@
 """How a scan or a fusion was asked for."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
 
@@ -7,8 +8,11 @@ from pydantic import Field
 
 from nbv_planner.common.documents import Section
 from nbv_planner.errors import InputError
+from nbv_planner.planner import Planner
 from nbv_planner.planning.methods import DEFAULT_METHOD
+from nbv_planner.region import Region
 from nbv_planner.scan import MAX_FRAMES
+from nbv_planner.views import ViewSpace
 
 RECORDING_RIG = "recording"  # the frames were taken elsewhere, and only fused here
 MAX_PLACEMENTS = 12
@@ -52,6 +56,19 @@ class ScanSettings(OutputSettings):
         """None to stop when done. The fixed circuit, and methods that cannot tell, take ten."""
         can_tell = self.circuit != "fixed" and (self.method or DEFAULT_METHOD) in _METHODS_THAT_STOP
         return self.views or (None if can_tell else _PROTOCOL_VIEWS)
+
+    def planner(
+        self, views: ViewSpace, make_views: Callable[[Region], ViewSpace] | None = None
+    ) -> Planner:
+        """The free camera knows its object's bounds; a robot has to find them."""
+        return Planner(
+            views,
+            self.method or DEFAULT_METHOD,
+            self.seed,
+            correct_region=self.rig != "free",
+            make_views=make_views,
+            **self.options,
+        )
 
     def input_files(self) -> list[Path]:
         """A setting that names a file holds its absolute path."""
