@@ -73,6 +73,7 @@ def _stand_under(
         for top in find_planes(thing, focus.width, 2, facing)
         if np.mean(top.plane.heights(poses[:, :3, 3]) > 0) > 0.7
         and _is_stand(top, thing, ground, focus, len(poses))
+        and not _is_seen_through(top, thing, poses, focus)
     ]
     lowest = max(stands, key=lambda plane: float(plane.heights(focus.center)), default=None)
     return None if lowest is None else Support(lowest, "the top of a stand")
@@ -94,7 +95,7 @@ def _is_stand(
     # Cameras aim at the middle of an object, which is lower if this is the object's own base.
     aimed_at = plane.heights(focus.center) - upper_height / 2
     is_attended = length > 0.25 * focus.width and -aimed_at < np.clip(
-        depth / 4, 0.2 * length, 0.4 * length
+        depth / 4, 0.15 * length, 0.4 * length
     )
     # A thing's own foot is not both wider than the thing is tall and many times its width.
     is_far_wider = top_width > min(1.7 * size, max(size, 4 * upper_widths.max()))
@@ -109,6 +110,17 @@ def _is_stand(
     is_central = np.abs(ledges[:8] - ledges[8:]).max() < top_width / 2  # unlike a chair's back
     is_tall = is_central and depth > max(1.2 * size, 0.8 * focus.width)
     return bool(np.mean(ledges > 0) > 0.6 and is_attended and (is_wide or is_tall))
+
+
+def _is_seen_through(top: Patch, thing: Samples, poses: FloatArray, focus: Focus) -> bool:
+    """Whether many lines of sight pass inside its outline, as through the mouth of a bin."""
+    eyes, plane, slack = poses[thing.frames, :3, 3], top.plane, SLACK * focus.width
+    above, below = plane.heights(eyes), -plane.heights(thing.points)
+    crosses = (above > 0) & (below > slack)
+    shares = above[crosses] / (above + below)[crosses]
+    crossings = eyes[crosses] + shares[:, None] * (thing.points - eyes)[crosses]
+    inside = across(plane, crossings) @ COMPASS.T < _outline(plane, top.samples.points) - slack
+    return bool(inside.all(axis=1).sum() > len(top.samples.points) / 2)
 
 
 def _resting_on(plane: Plane, top_outline: FloatArray, thing: Samples, focus: Focus) -> FloatArray:
