@@ -20,6 +20,7 @@ _ASTRAY = 0.45  # the conflict of a frame that is in the wrong place
 _IN_DOUBT = 0.1  # the conflict at which a wider search is worth its time
 _WORTHWHILE = 0.9  # new poses must cut the cost to this share
 _WORTH_RESCALING = 0.65
+_MOST_POLISHES = 3
 
 Verdicts = dict[int, Verdict]
 
@@ -92,6 +93,15 @@ class Registration:
         self._improve(self._alignment(sound, sound))
         for index in sorted(set(members) - set(sound)):
             self.place(index, sound)
+
+    def polish(self, members: Sequence[int]) -> None:
+        """Go on while it helps. Frames from above and below share little, and settle slowly."""
+        alignment = self._alignment(members, members)
+        for _ in range(_MOST_POLISHES):
+            before = self.poses
+            self._improve(alignment, {index: self.verdicts[index] for index in members})
+            if self.poses is before:
+                return
 
     def _alignment(self, moving: Sequence[int], among: Sequence[int]) -> Alignment:
         assert self._focus is not None

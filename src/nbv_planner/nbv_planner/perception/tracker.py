@@ -93,6 +93,8 @@ class Tracker:
             if self._refine_poses:
                 registration.place_together(keys)
                 keys = sorted(set(keys) & set(registration.placed))
+                if len(keys) > 1:
+                    registration.polish(keys)
                 for index in counted(others, "Placing frames"):
                     registration.place(index, keys)
             else:
