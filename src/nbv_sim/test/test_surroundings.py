@@ -235,6 +235,16 @@ def test_a_low_disc_under_a_slender_thing_is_its_stand():
     assert track(record(candle, [disc])[0]).region.support_z == pytest.approx(0.03, abs=0.001)
 
 
+def test_a_slab_on_corner_posts_is_no_stand_when_the_cameras_aim_at_it():
+    posts = [
+        box((x, y, 0.03), (0.02, 0.02, 0.06), GREY) for x in (-0.1, 0.1) for y in (-0.08, 0.08)
+    ]
+    block = box((0.03, 0.01, 0.05), (0.08, 0.07, 0.02), GREY)
+    slab = merge_meshes([box((0, 0, 0.03), (0.22, 0.18, 0.02), GREY), block, *posts])
+    frames, poses = record(slab)
+    assert_is_the_object(track(frames), slab, poses)
+
+
 def test_wings_are_no_stand_for_the_body_above_them():
     wings = box((0, 0, 0.0175), (0.36, 0.1, 0.035), GREY)
     aircraft = merge_meshes([wings, box((0, 0, 0.05), (0.03, 0.15, 0.03), GREY)])

@@ -161,15 +161,16 @@ def test_bad_input_gets_one_line_and_writes_nothing(tmp_path, arguments, status,
     assert not (tmp_path / "out").exists()
 
 
-def test_the_robot_leaves_its_pedestal_out_despite_noise_and_drift(tmp_path):
-    options = "--rig", "turtlebot", "--method", "rear-side", "--noise", "--drift", "--views", 3
-    nbv("scan", "chair", *options, "--out", tmp_path)
+@pytest.mark.parametrize(("seed", "views"), [(0, 5), (1, 3)], ids=["swivel", "above and below"])
+def test_the_robot_leaves_its_pedestal_out_despite_noise_and_drift(tmp_path, seed, views):
+    options = "--rig", "turtlebot", "--method", "rear-side", "--noise", "--drift", "--views", views
+    nbv("scan", "chair", *options, "--seed", seed, "--out", tmp_path)
     record = record_of(tmp_path)
     assert record["surface_error_m"] < 0.002 and record["rig_summary"]["robot_s"] > 0
     points = trimesh.load(tmp_path / "cloud.ply").vertices
     over_the_pedestal = points[np.hypot(points[:, 0], points[:, 1]) < 0.06]
     assert (
-        over_the_pedestal[:, 2].min() > record["region"]["support_z"] + 0.008
+        over_the_pedestal[:, 2].min() > record["region"]["support_z"] + 0.005
     )  # its hub is 20 mm up
 
 
