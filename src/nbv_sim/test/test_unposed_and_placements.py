@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 import nbv_planner as nbv
 from nbv_planner.fusion.model import fuse, reconstruct
@@ -9,6 +10,7 @@ from nbv_planner.fusion.resting import propose_placement, stable_ups
 from nbv_planner.geometry import invert_pose, transform_points
 from nbv_planner.perception.placing.joining import join_placements
 from nbv_planner.perception.tracker import track
+from nbv_planner.perception.unposed.labelling import label_singly
 from nbv_planner.perception.unposed.posing import track_any
 from nbv_sim.camera import DepthCamera
 from nbv_sim.mesh import merge_meshes
@@ -78,6 +80,29 @@ def test_a_plain_jar_is_refused_unless_it_stood_still():
     with pytest.raises(nbv.InputError, match=r"5 of 6 cannot be placed.*stick a few marks"):
         reconstruct(frames)
     assert len(reconstruct([frames[0]] * 3).observations) == 3
+
+
+def test_depth_that_spills_onto_the_backdrop_is_dropped_and_the_object_is_kept():
+    """Stereo matching gives the pixels beside an outline the depth of the nearer side."""
+    mesh = replace(STEPS, colors=np.tile(np.uint8([30, 60, 160]), (len(STEPS.vertices), 1)))
+    take = TableTop(mesh, CAMERA).turned(rng(), 6)
+    outlines = [CAMERA.render(mesh, true).measured for true in take.cameras]
+    frames = []
+    for frame, outline in zip(take.frames, outlines, strict=True):
+        spilled = ndimage.minimum_filter(np.where(outline & frame.measured, frame.depth, 9), 9)
+        depth = np.where(outline, frame.depth, np.fmin(frame.depth, spilled))
+        frames.append(replace(frame, depth=np.where(depth < 9, depth, np.nan)))
+    for single, outline in zip(label_singly(frames, None, None, True), outlines, strict=True):
+        on_object = single.observations[0].on_object
+        assert outline[on_object].mean() > 0.98 and on_object[outline].mean() > 0.8
+
+
+def test_an_object_of_the_tables_own_colour_loses_nothing():
+    frames = TableTop(STEPS, CAMERA).turned(rng(), 6).frames
+    grey = [replace(frame, color=np.full_like(frame.color, 128)) for frame in frames]
+    singles = (label_singly(some, None, None, True) for some in (frames, grey))
+    for contrasting, alike in zip(*singles, strict=True):
+        assert alike.observations[0].on_object[contrasting.observations[0].on_object].all()
 
 
 def placed(mesh, ups, world=None, support_z=None):

@@ -13,6 +13,7 @@ from nbv_planner.frames import DepthFrame
 from nbv_planner.geometry import transform_points, turn_from_z, unit_vectors
 from nbv_planner.perception.estimate import Label, Observation, Placement, Plane
 from nbv_planner.perception.tracker import track
+from nbv_planner.perception.unposed.backdrop import without_backdrop
 from nbv_planner.perception.unposed.motion import Motion, motion_in
 from nbv_planner.region import Region
 
@@ -36,7 +37,9 @@ def label_singly(
         region = Region.around(transform_points(T_level_world, motion.moving))
         singles = _labelled(level, region, 0.0, False)
         singles = [_posed(single, frames[0].T_world_camera, support) for single in singles]
-    return _made_alike(singles, motion)
+    singles = _made_alike(singles, motion)
+    trimmed = without_backdrop([single.observations[0] for single in singles])
+    return [replace(s, observations=[seen]) for s, seen in zip(singles, trimmed, strict=True)]
 
 
 def _made_alike(singles: list[Placement], motion: Motion) -> list[Placement]:
