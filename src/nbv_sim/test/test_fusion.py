@@ -65,6 +65,26 @@ def test_colour_lands_where_it_was_seen_and_is_optional():
     np.testing.assert_array_equal(plain.surface.faces, model.surface.faces)
 
 
+def test_shading_that_changes_between_photographs_leaves_no_seam():
+    """A grey ball is turned under a lamp, so each photograph has it darker on the left."""
+    frames = frames_of(ball(), region_of(ball()), (9, 11, 13, 15))
+    for index, frame in enumerate(frames):
+        lit = np.zeros(frame.depth.shape)
+        lit[frame.measured] = frame.world_points() @ frame.T_world_camera[:3, 0] / RADIUS
+        color = np.dstack([120 * np.exp(0.3 * lit)] * 3).astype(np.uint8)
+        frames[index] = replace(frame, color=color)
+    greys = fuse(known(frames, region_of(ball()))).surface.colors[:, 0]
+    assert np.ptp(np.quantile(greys, (0.02, 0.98))) < 8
+
+
+def test_a_thin_plate_seen_from_both_sides_keeps_its_thickness():
+    plate = box((0, 0, 0), (0.2, 0.14, 0.002), (9, 9, 9))
+    frames = frames_of(plate, region_of(plate), distance=0.4)
+    model = fuse(known(frames, region_of(plate)))
+    assert model.voxel > 0.0015
+    assert np.median(np.abs(model.surface.vertices[:, 2])) == pytest.approx(0.001, abs=5e-5)
+
+
 def test_clouds_give_the_model_that_depth_images_do():
     frames = frames_of(ball(), region_of(ball()), (9, 13))
     clouds = [nbv.CloudFrame(frame.camera_points(), frame.T_world_camera) for frame in frames]

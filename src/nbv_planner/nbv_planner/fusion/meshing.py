@@ -21,7 +21,7 @@ from nbv_planner.fusion.surface import (
 _REACH = 2.5  # how far the solid's boundary may be from the readings
 _WIDEST_GAP = 1.1  # along the surface, from a measured vertex to the nearest reading
 _LEAST_SUPPORT = 0.015  # one frame gives 1 to a surface that faces it, and this at about 80°
-_SHEET_CLEARANCE = 0.12  # keeps the two sides of a leaf from crossing
+_THINNEST = 0.24  # of a sheet that was seen from both sides
 _SMALLEST_PATCH = 20  # vertices; a smaller hole or island is noise
 _SMALLEST_PIECE = 0.002  # of all vertices
 _FAINT = 0.05  # of the readings that the largest piece has to a vertex
@@ -41,7 +41,9 @@ def closed_surface(solid: Solid, readings: Readings, grid: Grid) -> Surface:
     normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-6)
     fit = cells.fit(at, normals, _REACH)
     found = fit.support > 0
-    heights = np.clip(fit.height, -_REACH, _REACH) + _SHEET_CLEARANCE * solid.thin[fit.nearest]
+    heights = np.clip(fit.height, -_REACH, _REACH)
+    thin = found & solid.thin[fit.nearest]
+    heights[thin] += _clearance(cells, (at + heights[:, None] * normals)[thin], normals[thin])
     moves = (heights * found)[:, None] * normals
     for _ in range(3):  # guessed surface follows the measured surface beside it
         moves = np.where(found[:, None], moves, ring @ moves)
@@ -61,6 +63,12 @@ def closed_surface(solid: Solid, readings: Readings, grid: Grid) -> Surface:
     surface = Surface(grid.to_world(at), faces, None, first_view, confidence)
     piece = pieces(ring)
     return surface.with_faces((np.bincount(piece, measured) > 0)[piece[faces[:, 0]]])
+
+
+def _clearance(cells: Cells, at: FloatArray, normals: FloatArray) -> FloatArray:
+    """How far to lift points of a sheet, so that noise does not make its two sides cross."""
+    back = cells.fit(at, -normals, _REACH)
+    return np.clip((_THINNEST - back.height) / 2, 0, _THINNEST) * (back.support > 0)
 
 
 def simplified(surface: Surface, triangles: int | None) -> Surface:

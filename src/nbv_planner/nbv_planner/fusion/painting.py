@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
 from nbv_planner.common.arrays import BoolArray, ByteArray, FloatArray
+from nbv_planner.fusion.lighting import BRIGHTEST, even_lighting
 from nbv_planner.fusion.photos import Photo, photo_of
 from nbv_planner.fusion.surface import Surface, neighbour_means, vertex_normals
 from nbv_planner.perception.estimate import Observation
@@ -16,7 +17,6 @@ from nbv_planner.perception.spreading import spread_out
 
 _MOST_PHOTOS = 40
 _EXPOSURE_VERTICES = 4000
-_DARKEST, _BRIGHTEST = 12, 250  # beyond these, a value says little about exposure
 _AGREEMENT = 22.0  # 8-bit steps: a photograph this far from the others counts an eighth as much
 
 
@@ -26,7 +26,7 @@ class Paint:
 
     photos: list[Photo]
     gains: FloatArray  # (N, 3) that even out exposure and white balance
-    weights: FloatArray  # (N, V); each vertex's sum to one, or to zero if no photograph shows it
+    weights: FloatArray  # (N, V), which also even out shading; zero where a vertex is not shown
     colors: ByteArray  # (V, 3)
 
     def colors_at(self, points: FloatArray, shares: csr_array) -> ByteArray:
@@ -57,7 +57,9 @@ def paint(surface: Surface, observations: Sequence[Observation], voxel: float) -
     for photo, row, found in zip(photos, weights, samples, strict=True):
         photo.add_colors(vertices, (row > 0).astype(np.float32), np.ones(3), found)
     some = np.s_[:, :: 1 + len(vertices) // _EXPOSURE_VERTICES]
-    gains = _gains(samples[some], weights[some])
+    gains, slopes = even_lighting(samples[some], weights[some], normals[some[1]])
+    shading = np.exp(slopes @ normals.T, dtype=np.float32)
+    samples *= shading[..., None]
     agreement = np.ones_like(weights)
     _rate_agreement(samples, weights, gains, agreement)
     for row, agrees in zip(weights, agreement, strict=True):
@@ -68,36 +70,8 @@ def paint(surface: Surface, observations: Sequence[Observation], voxel: float) -
     samples *= gains[:, None].astype(np.float32)
     colors = np.einsum("nv,nvc->vc", weights, samples)
     _fill_unseen(colors, weights.sum(axis=0) > 0, vertices, ring)
+    weights *= shading
     return Paint(photos, gains, weights, np.rint(colors).clip(0, 255).astype(np.uint8))
-
-
-def _gains(samples: FloatArray, weights: FloatArray) -> FloatArray:
-    """The factors that make photographs agree where they overlap; the typical one is one.
-
-    Exposure is found first, and stands for any channel that is too dark or bright to tell.
-    """
-    values = np.moveaxis(samples, 2, 0).astype(np.float64)
-    usable = np.sqrt(weights) * ((values > _DARKEST) & (values < _BRIGHTEST)) * values / 255
-    logs, strength = np.log(np.maximum(values, 1)), usable.sum() / len(weights)
-    exposure = _offsets(np.hstack([*logs]), np.hstack([*usable]), 1e-5 * strength)
-    balance = [
-        _offsets(channel + exposure[:, None], trust, 1e-3 * strength)
-        for channel, trust in zip(logs, usable, strict=True)
-    ]
-    return np.exp(exposure[:, None] + np.column_stack(balance))
-
-
-def _offsets(logs: FloatArray, usable: FloatArray, damping: float) -> FloatArray:
-    """What to add to each row so that the columns agree, by robust least squares."""
-    trust = usable
-    for tolerance in (0.2, 0.08, 0.04, 0.04):
-        shares = trust / np.maximum(trust.sum(axis=0), 1e-30)
-        system = np.diag(trust.sum(axis=1) + damping + 1e-12) - trust @ shares.T
-        excess = (trust * (logs - (shares * logs).sum(axis=0))).sum(axis=1)
-        offsets = np.linalg.solve(system, -excess)
-        evened = logs + offsets[:, None]
-        trust = usable / (1 + ((evened - (shares * evened).sum(axis=0)) / tolerance) ** 2)
-    return offsets
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
@@ -131,7 +105,7 @@ def _rate_agreement(
                 excess = samples[one, vertex, channel] * gains[one, channel]
                 excess -= samples[typical, vertex, channel] * gains[typical, channel]
                 squared += excess * excess / 3
-                clipped |= samples[one, vertex, channel] > _BRIGHTEST and gains[one, channel] < 1
+                clipped |= samples[one, vertex, channel] > BRIGHTEST and gains[one, channel] < 1
             agreement[one, vertex] = (0.05 if clipped else 1) / (1 + squared / _AGREEMENT**2) ** 3
 
 

@@ -16,6 +16,7 @@ from nbv_planner.fusion.cells import Cells
 from nbv_planner.fusion.free_space import times_seen_through
 from nbv_planner.fusion.grid import Grid
 from nbv_planner.perception.estimate import Observation, Plane
+from nbv_planner.views import even_directions
 
 OUTSIDE = -0.5
 _COARSE = 4  # voxels to one of the grid on which distant surface is summed
@@ -24,6 +25,9 @@ _FINE_BLUR = 0.2
 _COARSE_BLUR = _COARSE**2 * (1 + 1 / 4 + 1 / 6) - 1 / 4
 _SHEET_RADIUS, _SHEET_HALF_THICKNESS = 1.9, 0.95
 _DEPTHS_PROBED = (1.0, 2.5, 4.0)
+_FAINT = 0.3  # of the usual weight of readings to a unit of area
+_FRAYED = (3.0, 6.0)  # how far from such a reading the solid is looked for
+_FIRM = 0.3  # of the field, which is a half deep inside a closed surface
 _HIGHEST_FOOT = 7.0  # an object whose readings end this near its support is taken down to it
 _FOOT_LAYER = 1.5
 
@@ -38,7 +42,8 @@ def solid_of(
 ) -> Solid:
     """Inside the readings, above the support, and not where a camera saw through."""
     at, normals = cells.at, cells.normals
-    dipoles = normals / np.maximum(cells.fit(at, normals, 1.5).crowding, 0.1)[:, None]
+    fit = cells.fit(at, normals, 1.5)
+    dipoles = normals / np.maximum(fit.crowding, 0.1)[:, None]
     sources = np.column_stack([at, dipoles])
     if support is not None:
         support = Plane(support.normal, -float(support.heights(grid.origin)) / grid.voxel)
@@ -55,6 +60,9 @@ def solid_of(
     thin = np.ones(len(at), bool)
     for depth in _DEPTHS_PROBED:
         thin[thin] = ndimage.map_coordinates(field, (at - depth * normals)[thin].T, order=1) < 0.1
+    # Nor is a faint one beside the solid: depth cameras fray an object's outline.
+    faint = thin & (fit.support < _FAINT * np.median(fit.support))
+    thin[faint] = ~_beside_solid(at[faint], field)
     centres = np.clip(at - 0.3 * normals, 2, np.array(grid.shape, np.float32) - 4)
     _add_sheets(np.column_stack([centres, normals])[thin], field)
     if support is not None:
@@ -67,6 +75,12 @@ def solid_of(
     for axis in range(3):
         np.moveaxis(field, axis, 0)[[0, -1]] = OUTSIDE
     return Solid(field, thin)
+
+
+def _beside_solid(at: FloatArray, field: FloatArray) -> BoolArray:
+    around = np.vstack([reach * even_directions(14) for reach in _FRAYED])
+    places = np.moveaxis(at[:, None] + around, 2, 0)
+    return (ndimage.map_coordinates(field, places, order=0) > _FIRM).any(axis=1)
 
 
 def _foot(sources: FloatArray, support: Plane) -> list[FloatArray]:
