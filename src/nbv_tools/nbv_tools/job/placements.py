@@ -1,14 +1,13 @@
 """A scan in several placements, on any rig: scan, propose a resting pose, have it turned, scan."""
 
 from collections.abc import Callable
-from pathlib import Path
 from threading import Event
 from typing import NamedTuple
 
 from nbv_planner.common.arrays import FloatArray
 from nbv_planner.errors import InputError
 from nbv_planner.scan import Step
-from nbv_tools.job.folder import Folder, placement_folder
+from nbv_tools.job.folder import Folder
 from nbv_tools.job.log import ScanLog
 from nbv_tools.job.scan_job import ScanJob, Setup
 from nbv_tools.job.settings import MAX_PLACEMENTS
@@ -50,8 +49,6 @@ def scan_placements(
         assert first is not None
         first.settings.placements = count
         log = job.run(first, on_view, cancel)
-        if job.overwrites or job.saved:
-            _clear_later_placements(job.out)
     if log.settings.placements > 1:
         from nbv_tools.job.later_placements import LaterPlacements  # it loads Open3D
 
@@ -59,11 +56,3 @@ def scan_placements(
         with folder.writing():
             LaterPlacements(folder, log, first).scan(turn_over, on_view, cancel)
     return log
-
-
-def _clear_later_placements(out: Path) -> None:
-    """Those of the scan that this one replaced."""
-    for path in (placement_folder(out, number) for number in range(2, MAX_PLACEMENTS + 1)):
-        if not (folder := Folder(path)).is_empty:
-            with folder.writing():
-                folder.clear(needed=[])
