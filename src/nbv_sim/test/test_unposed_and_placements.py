@@ -105,14 +105,14 @@ def test_an_object_of_the_tables_own_colour_loses_nothing():
         assert alike.observations[0].on_object[contrasting.observations[0].on_object].all()
 
 
-def placed(mesh, ups, world=None, support_z=None):
+def placed(mesh, ups, world=None):
     """The estimate of each placement, and every frame's true pose."""
     takes = [TableTop(mesh, CAMERA).circled(rng(i), 6, up, 0) for i, up in enumerate(ups)]
     world = np.eye(4) if world is None else world
     frames = [
         [replace(f, T_world_camera=world @ f.T_world_camera) for f in t.frames] for t in takes
     ]
-    estimates = [track(some, support_z=support_z, refine_poses=False) for some in frames]
+    estimates = [track(some, refine_poses=False) for some in frames]
     return estimates, np.vstack([take.cameras for take in takes])
 
 
@@ -138,7 +138,7 @@ def test_two_ways_that_give_different_models_ask_for_a_third_placement_which_set
     blocks = [box((0.03, 0.01, z), (0.05, 0.04, 0.016), GREY) for z in (-0.018, 0.018)]
     feet = [box((x, y, 0), (0.02, 0.02, 0.052), GREY) for x in (-0.07, 0.07) for y in (-0.05, 0.05)]
     slab = merge_meshes([box((0, 0, 0), (0.16, 0.12, 0.02), GREY), *blocks, *feet])
-    estimates, cameras = placed(slab, [UP, -UP, np.array([0, 1.0, 0])], support_z=0)
+    estimates, cameras = placed(slab, [UP, -UP, np.array([0, 1.0, 0])])
     with pytest.raises(nbv.InputError, match="add a third placement"):
         join_placements(estimates[:2])
     assert pose_errors(join_placements(estimates), cameras, slab).max() < 0.001
