@@ -1,5 +1,5 @@
-# Each target does its own set-up. PYTHON must be 3.11 or 3.12.
-PYTHON ?= python3
+# Each target does its own set-up. PYTHON must be 3.12 to 3.14.
+PYTHON ?= $(shell command -v python$(file <.python-version) || echo python3)
 BIN := .venv/bin
 
 .PHONY: demo test setup lint test-python
@@ -12,7 +12,7 @@ test: lint test-python test-ros  ## Everything that CI runs
 setup: .venv/.installed
 
 .venv/.installed: pyproject.toml requirements/constraints.txt
-	tools/install_system.sh run
+	PYTHON=$(PYTHON) tools/install_system.sh run
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint requirements/constraints.txt --editable '.[train,bags]'
 	touch $@

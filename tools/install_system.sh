@@ -15,7 +15,7 @@ if [ "$1" = run ]; then
   has_library libGL.so.1 || need libgl1 mesa-libGL
   has_library libX11.so.6 || need libx11-6 libX11
   has_library libgomp.so.1 || need libgomp1 libgomp
-  python3 -c 'import ensurepip' 2> /dev/null || need python3-venv python3-pip
+  "${PYTHON:-python3}" -c 'import ensurepip' 2> /dev/null || need python3-venv python3-pip
 else
   [ "$1" = build ] || has_program chromium chromium-browser google-chrome || need chromium chromium
   has_program g++ || need g++ gcc-c++

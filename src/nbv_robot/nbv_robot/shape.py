@@ -77,7 +77,7 @@ class Skin:
             rows, patches = np.nonzero((gaps < self.radius) & (exact | (least == 0))[:, None])
             poses = body_poses[tested[rows], self.body[patches], :3]
             points = self.points[patches] @ poses[..., :3].swapaxes(1, 2) + poses[:, None, :, 3]
-            fine = distance(points.reshape(-1, 3), margin.max()).reshape(points.shape[:2])
+            fine = distance(points.reshape(-1, 3), float(margin.max())).reshape(points.shape[:2])
             np.minimum.at(least, rows, fine.min(axis=1) - margin[patches])
             depths[tested, column] = -least
         return depths

@@ -4,18 +4,15 @@ import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from nbv_planner.errors import InputError, NbvError
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 RAY_TASKS_IN_FLIGHT = 1024
 RAY_RETRIES = 5
 
 
-def map_items(
+def map_items[Item, Result](
     work: Callable[[Item], Result], items: Sequence[Item], jobs: int = 0, ray: str | None = None
 ) -> Iterator[tuple[Item, Result | NbvError]]:
     """Each item with its result or its error, as they finish. `jobs` 0 is every core."""
@@ -25,21 +22,25 @@ def map_items(
     return _on_ray(guarded, items, ray) if ray else _on_cores(guarded, items, jobs)
 
 
-def _guarded(work: Callable[[Item], Result], item: Item) -> tuple[Item, Result | NbvError]:
+def _guarded[Item, Result](
+    work: Callable[[Item], Result], item: Item
+) -> tuple[Item, Result | NbvError]:
     try:
         return item, work(item)
     except NbvError as error:
         return item, error
 
 
-def _on_cores(work: Callable[[Item], Result], items: Sequence[Item], jobs: int) -> Iterator[Result]:
+def _on_cores[Item, Result](
+    work: Callable[[Item], Result], items: Sequence[Item], jobs: int
+) -> Iterator[Result]:
     from joblib import Parallel, cpu_count, delayed
 
     workers = min(jobs or cpu_count(), len(items))
     yield from Parallel(workers, return_as="generator_unordered")(map(delayed(work), items))
 
 
-def _on_ray(
+def _on_ray[Item, Result](
     work: Callable[[Item], Result], items: Sequence[Item], address: str
 ) -> Iterator[Result]:
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")

@@ -6,14 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from nbv_planner.common.files import atomic_path
 from nbv_planner.errors import InputError
-
-D = TypeVar("D", bound="Document")
 
 
 class Section(BaseModel):
@@ -38,7 +36,7 @@ class Document(Section):
     version: int = 1
 
     @classmethod
-    def read(cls: type[D], path: Path) -> D:
+    def read(cls, path: Path) -> Self:
         with explained(path):
             data = read_json(path)
             known = cls.model_fields["version"].default

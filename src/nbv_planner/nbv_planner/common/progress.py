@@ -3,9 +3,7 @@
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
-from typing import TypeVar
 
-T = TypeVar("T")
 Stage = AbstractContextManager[Callable[[], None]]  # yields a function that counts one step
 Listener = Callable[[str, int | None], Stage]
 
@@ -19,7 +17,7 @@ def stage(title: str, steps: int | None = None) -> Stage:
     return listener(title, steps) if listener else nullcontext(lambda: None)
 
 
-def counted(items: Collection[T], title: str) -> Iterator[T]:
+def counted[T](items: Collection[T], title: str) -> Iterator[T]:
     """The items, as the steps of one stage."""
     with stage(title, len(items)) as advance:
         for item in items:

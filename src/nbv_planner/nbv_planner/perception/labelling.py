@@ -39,8 +39,8 @@ class Extent(NamedTuple):
         held[tuple(((own - origin) / cell).astype(np.intp).T)] = True
         filled = ndimage.maximum_filter(held, 2 * _GROWTH + 1)
         foreign = np.floor((others - origin) / cell).astype(np.intp)
-        foreign = tuple(foreign[((foreign >= 0) & (foreign < held.shape)).all(axis=1)].T)
-        filled[foreign] = held[foreign]
+        taken = tuple(foreign[((foreign >= 0) & (foreign < held.shape)).all(axis=1)].T)
+        filled[taken] = held[taken]
         return cls(filled, origin, cell, ball)
 
     def holds(self, points: FloatArray) -> BoolArray:

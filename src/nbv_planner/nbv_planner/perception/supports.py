@@ -152,7 +152,7 @@ def _pedestal_under(thing: Samples, ground: Support | None, region: Region) -> S
     up = UP if ground is None else ground.plane.normal
     R_world_upright = turn_from_z(up)
     points = region.to_unit(thing.points) @ R_world_upright
-    lowest = points[:, 2].min()
+    lowest = float(points[:, 2].min())
     if ground is not None:
         lowest = -float(ground.plane.heights(np.array(region.center))) / region.diagonal
     if lowest > -0.7 or points[:, 2].min() > -0.52:

@@ -124,7 +124,8 @@ class Things:
         hanging = ~stands & np.isfinite(gaps)
         neighbours = stands & ~chosen & (self.sizes >= 4 * _FEWEST_SAMPLES)
         if hanging.any() and neighbours.any():
-            hanging &= gaps < self._gaps(hanging, self.points_of(neighbours), gaps[hanging].max())
+            widest = float(gaps[hanging].max())
+            hanging &= gaps < self._gaps(hanging, self.points_of(neighbours), widest)
         return hanging
 
     def _lie_under(self, support: Plane, own: FloatArray) -> BoolArray:

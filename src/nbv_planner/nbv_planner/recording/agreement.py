@@ -1,14 +1,13 @@
 """How well a few frames agree with each other, to tell between two readings of a recording."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from nbv_planner.common.arrays import FloatArray
 from nbv_planner.frames import DepthFrame
 
-T = TypeVar("T")
 _FRAMES = 8
 _POINTS = 300
 _PLANES = 3
@@ -27,7 +26,7 @@ class Agreement(NamedTuple):
     conflicting: float  # in space that the other frame saw through
 
 
-def spread(items: Sequence[T]) -> list[T]:
+def spread[T](items: Sequence[T]) -> list[T]:
     """The few that are compared."""
     picked = np.unique(np.linspace(0, len(items) - 1, _FRAMES).round().astype(int))
     return [items[index] for index in picked]

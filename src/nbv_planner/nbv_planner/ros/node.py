@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from threading import Event, Lock, Thread
-from typing import Any, NamedTuple, NoReturn, TypeVar
+from typing import Any, NamedTuple, NoReturn
 
 from nbv_msgs.srv import Check
 from pydantic import TypeAdapter, ValidationError
@@ -34,7 +34,6 @@ from nbv_planner.ros.middleware import end_ros, init_ros, ports_in_use
 from nbv_planner.ros.parameters import refuse_unknown
 from nbv_planner.ros.status import StatusError, status_of
 
-T = TypeVar("T")
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 POLL_S = 0.02
 
@@ -103,7 +102,7 @@ class NbvNode(Node):
                 waitable.destroy()
         self.destroy_node()
 
-    def settings(self, kind: type[T]) -> T:
+    def settings[T](self, kind: type[T]) -> T:
         """A dataclass or pydantic model, each of whose fields is a parameter of this node."""
         is_plain = dataclasses.is_dataclass(kind)
         names = [f.name for f in dataclasses.fields(kind)] if is_plain else kind.model_fields  # type: ignore[arg-type, attr-defined]
@@ -129,7 +128,7 @@ class NbvNode(Node):
     def now_s(self) -> float:
         return float(self.get_clock().now().nanoseconds) * 1e-9
 
-    def wait_for(
+    def wait_for[T](
         self, probe: Callable[[], T | None], timeout_s: float, cancel: Event | None = None
     ) -> T | None:
         """The first true answer of `probe`, or None after `timeout_s`."""

@@ -26,7 +26,7 @@ def chair(rng: np.random.Generator) -> Mesh:
 
 def _legs(rng: np.random.Generator, seat: np.ndarray, bar: float, wood: np.ndarray) -> list[Mesh]:
     tops = seat * [[1, 1, 1], [-1, 1, 1], [-1, -1, 1], [1, -1, 1]]
-    splay, sides = rng.uniform(1, 1.3), rng.choice([4, 10])
+    splay, sides = rng.uniform(1, 1.3), int(rng.choice([4, 10]))
     feet = tops * [splay, splay, 0]
     parts = [tube(ends, [0.75 * bar, bar], wood, sides) for ends in np.stack([feet, tops], axis=1)]
     joints = feet + rng.uniform(0.25, 0.6) * (tops - feet)

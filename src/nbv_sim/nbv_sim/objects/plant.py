@@ -25,7 +25,7 @@ def _pot(rng: np.random.Generator, radius: float, height: float) -> Mesh:
     clay = hsv(0.04, 0.68, 0.78) if rng.random() < 0.7 else hsv(rng.random(), 0.35, 0.8)
     colors = [clay] * len(outside) + [hsv(0.07, 0.5, 0.25)] * len(soil)
     return lathe(
-        np.array(outside + soil) * [radius, height], colors, rng.choice([4, 8, 36, 36, 36])
+        np.array(outside + soil) * [radius, height], colors, int(rng.choice([4, 8, 36, 36, 36]))
     )
 
 

@@ -59,9 +59,9 @@ def reference_entry(model: Model, settings: OutputSettings) -> ReferenceEntry | 
     return ReferenceEntry(
         file=file,
         rms_m=np.sqrt(np.mean(distances**2)),
-        mean_m=distances.mean(),
-        p95_m=np.quantile(distances, 0.95),
-        max_m=distances.max(),
+        mean_m=float(distances.mean()),
+        p95_m=float(np.quantile(distances, 0.95)),
+        max_m=float(distances.max()),
         unfitted_rms_m=surface.rms_error(points),
         T_reference_world=T.tolist(),
     )

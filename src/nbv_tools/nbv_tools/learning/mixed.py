@@ -45,7 +45,7 @@ def mixed_stage(mesh: Mesh, rng: np.random.Generator) -> tuple[Stage, str]:
         return Stage(mesh, truth, views, outer_views=40), reach
     noise = None
     if rng.random() < (0.85 if supported else 0.45):
-        near = rng.choice([0.07, 0.2, 0.2])
+        near = float(rng.choice([0.07, 0.2, 0.2]))
         dark_share = rng.choice(DARK_SHARES)
         noise = StereoNoise(baseline_m=near / 4, near_m=near, dark_share=dark_share, seed=seed)
     camera, views = _uneven_views(region, directions, noise, rng)

@@ -134,7 +134,8 @@ def _jpeg(image: ByteArray) -> bytes:
 
 def _packed(rows: np.ndarray) -> str:
     """Whole numbers as differences down each column, a plane for each byte, then deflated."""
-    steps = np.diff(np.rint(rows).astype(np.int32), axis=0, prepend=np.int32(0)).T.ravel()
+    whole = np.rint(rows).astype(np.int32)
+    steps: np.ndarray = np.diff(whole, axis=0, prepend=np.int32(0)).T.ravel()
     folded = (steps << 1 ^ steps >> 31).astype("<u4")  # the sign goes to the lowest bit
     return b64encode(zlib.compress(folded.view(np.uint8).reshape(-1, 4).T.tobytes(), 1)).decode()
 

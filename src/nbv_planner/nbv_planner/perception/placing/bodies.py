@@ -38,7 +38,9 @@ def body_of(
     if support is not None:
         heights = support.heights(transform_points(invert_pose(T_body_world), points))
         lowest = heights <= np.quantile(heights, 0.1)
-        points = np.vstack([points, points[lowest].mean(axis=0) - (0, 0, heights[lowest].mean())])
+        points = np.vstack(
+            [points, points[lowest].mean(axis=0) - (0, 0, float(heights[lowest].mean()))]
+        )
     directions = even_directions(100)
     directions = np.vstack([directions, -directions])
     reach = points @ directions.T

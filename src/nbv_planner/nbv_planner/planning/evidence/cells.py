@@ -87,7 +87,7 @@ def describe_cells(belief: Belief, visited: FloatArray) -> Cells:
     surface_normals = probes.normals[probes.kinds == MEASURED]
     whole = [
         *(np.log1p(totals) / 2 - 4),
-        np.log(min(_view_weights(visited).sum(), 12)) - 1,
+        np.log(min(float(_view_weights(visited).sum()), 12)) - 1,
         np.linalg.norm(surface_normals, axis=1).mean(),
         np.linalg.norm(normals[measured, 2], axis=1).mean(),
         np.clip(20 * (0.5 - np.linalg.norm(probes.half_extent)), -2, 3),
