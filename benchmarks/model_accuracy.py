@@ -8,6 +8,7 @@ Objects are 0.2 m across, seen by the stereo camera. Meshes get a seeded pattern
 import argparse
 import csv
 import json
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -106,6 +107,44 @@ def volume(subject: Subject, rng: np.random.Generator) -> dict[str, float]:
     return {"volume_error": made / true - 1, "thickness_mm": 2000 * true / subject.solid.area}
 
 
+def poisson(subject: Subject, rng: np.random.Generator) -> dict[str, float]:
+    """The closed mesh of one placement, beside Open3D's Poisson surface of the same cloud."""
+    take = subject.table.circled(rng, up=subject.up)
+    model = fuse(track(take.frames))
+    T = take.cameras[0] @ invert_pose(model.poses[0])
+    T = subject.truth.alignment(transform_points(T, model.surface.vertices)) @ T
+    cloud = o3d.geometry.PointCloud(o3d.utility.Vector3dVector(model.cloud.points))
+    cloud.normals, started = o3d.utility.Vector3dVector(model.cloud.normals), time.process_time()
+    theirs, _ = o3d.geometry.TriangleMesh.create_from_point_cloud_poisson(cloud, 8, n_threads=1)
+    result = {"poisson_s": time.process_time() - started}
+    meshes = {"ours": model.closed[:2], "poisson": (theirs.vertices, theirs.triangles)}
+    for name, (vertices, faces) in meshes.items():
+        mesh = trimesh.Trimesh(transform_points(T, np.array(vertices)), faces, process=False)
+        points = trimesh.sample.sample_surface(mesh, 5000, seed=0)[0]
+        result[f"{name}_rms_mm"] = 1000 * subject.truth.rms_error(points)
+        result[f"{name}_closed"] = int(mesh.is_watertight)
+    return result
+
+
+def summarise(results: dict[str, list[dict[str, float]]]) -> None:
+    for trial, limit_mm, least_covered in (("unposed", 1.0, 0.0), ("placements", 0.5, 0.97)):
+        if made := [row for row in results[trial] if "refused" not in row]:
+            good = sum(r["rms_mm"] <= limit_mm and r["covered"] >= least_covered for r in made)
+            errors = [row["rms_mm"] for row in made]
+            print(
+                f"{trial}: {good} of {len(results[trial])} within {limit_mm} mm and covering "
+                f"{least_covered:.0%}, {len(results[trial]) - len(made)} refused; "
+                f"median {np.median(errors):.2f} mm, worst {max(errors):.2f} mm"
+            )
+    if errors := [abs(row["volume_error"]) for row in results["volume"] if "volume_error" in row]:
+        within = sum(error <= 0.01 for error in errors)
+        print(f"volume: {within} of {len(errors)} within 1%, worst {max(errors):.1%}")
+    for trial, rows in ((trial, rows) for trial, rows in results.items() if rows):
+        keys = dict.fromkeys(key for row in rows for key in row if key != "refused")
+        means = {key: np.mean([row[key] for row in rows if key in row]) for key in keys}
+        print(f"{trial}, means:", ", ".join(f"{key} {mean:.4f}" for key, mean in means.items()))
+
+
 def subjects(options: argparse.Namespace) -> Iterator[tuple[str, Mesh, bool]]:
     for number in range(options.fragments):
         seed = number + 1000 * (options.split == "test")
@@ -127,7 +166,8 @@ def main() -> None:
     parser.add_argument("--only", default="", help="objects whose name holds this")
     parser.add_argument("--trials", nargs="+", default=["unposed", "placements", "volume"])
     options = parser.parse_args()
-    trials = {trial.__name__: trial for trial in (unposed, placements, volume)}
+    trials = {trial.__name__: trial for trial in (unposed, placements, volume, poisson)}
+    results: dict[str, list[dict[str, float]]] = {name: [] for name in trials}
     for number, (name, mesh, lies_flat) in enumerate(subjects(options)):
         if options.only not in name:
             continue
@@ -138,8 +178,10 @@ def main() -> None:
             except InputError as error:
                 result = {"refused": 1}
                 print(f"# {error}")
+            results[trial].append(result)
             figures = {key: round(value, 4) for key, value in result.items()}
             print(json.dumps({"object": name, "trial": trial, **figures}), flush=True)
+    summarise(results)
 
 
 if __name__ == "__main__":
