@@ -13,7 +13,7 @@ SIM_ARGS ?=
 	tools/install_ros.sh
 	touch $@
 
-.gazebo/.installed: requirements/ros-gazebo.txt | .venv-ros/.installed
+.gazebo/.installed: $(wildcard requirements/ros-gazebo-*.txt) | .venv-ros/.installed
 	.venv-ros/bin/python tools/install_gazebo.py .gazebo
 	touch $@
 

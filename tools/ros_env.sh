@@ -9,7 +9,7 @@ if [ -f "$nbv_root/.gazebo/.installed" ]; then
   export PATH="$nbv_root/.gazebo/exposed/bin:$PATH"
   export PYTHONPATH="$nbv_root/.gazebo/exposed${PYTHONPATH:+:$PYTHONPATH}"
   # Gazebo's bindings need a newer C++ library than the one that NumPy would load first.
-  export LD_PRELOAD="$nbv_root/.gazebo/lib/libstdc++.so.6"
+  export LD_PRELOAD="$nbv_root/.gazebo/bindings/lib/libstdc++.so.6"
 fi
 
 # The simulated robot uses a real one's topics, so its commands must never leave this machine.
