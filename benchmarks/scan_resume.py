@@ -20,8 +20,8 @@ from nbv_planner.planner import Planner
 from nbv_planner.scan import run_scan
 from nbv_sim.camera import DepthCamera
 from nbv_sim.free_rig import FreeRig
-from nbv_sim.noise import STEREO
 from nbv_sim.objects import build_object
+from nbv_sim.stereo import STEREO
 from nbv_tools.job.scan_job import ScanJob, Setup
 from nbv_tools.job.settings import ScanSettings
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from importlib.util import find_spec
 from pathlib import Path
 
 from nbv_planner.errors import InputError
@@ -35,12 +36,10 @@ def read_recording(path: str | Path, options: ReadOptions | None = None) -> Reco
     if path.is_dir():
         path = _entry_of(path)
     if bags := _bag_files(path):
-        try:
-            from nbv_planner.recording.bag.reader import read_bag
-        except ModuleNotFoundError as error:
-            raise InputError(
-                "reading a ROS bag needs the bags extra: pip install rosbags"
-            ) from error
+        if find_spec("rosbags") is None:
+            raise InputError("reading a ROS bag needs the bags extra: pip install rosbags")
+        from nbv_planner.recording.bag.reader import read_bag
+
         return read_bag(bags, options)
     if path.is_dir():
         return read_listing(usable_part(_list_unindexed(path, options), path), path, options)

@@ -5,6 +5,7 @@ import io
 import shutil
 import sqlite3
 import struct
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -13,7 +14,11 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 import lz4.frame
-from backports import zstd
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 _DECOMPRESSORS = {
     "zstd": zstd.ZstdDecompressor,
