@@ -146,9 +146,8 @@ class Chain:
             solved = (size < _SOLVED_M) & (not pulling)
             answers[rows[solved]] = q[solved]
             going = ~solved & (stalled < 3)
-            rows, q, best, stalled, error, jacobian = (
-                values[going] for values in (rows, q, best, stalled, error, jacobian)
-            )
+            rows, q, best, stalled = rows[going], q[going], best[going], stalled[going]
+            error, jacobian = error[going], jacobian[going]
             pull = 0.3 * (toward[rows] - q) if toward is not None and pulling else 0 * q
             step = _damped_step(jacobian, error, pull)
             pinned: BoolArray = ((q <= low) & (step < 0)) | ((q >= high) & (step > 0))

@@ -91,7 +91,7 @@ def _best_guess(
 def _fitted(points: FloatArray, weights: FloatArray, guess: Plane) -> Plane:
     middle = weights @ points / weights.sum()
     spreads, axes = np.linalg.eigh((points - middle).T * weights @ (points - middle))
-    normal = axes[:, 0] * np.sign(axes[:, 0] @ guess.normal)
+    normal: FloatArray = axes[:, 0] * np.sign(axes[:, 0] @ guess.normal)
     if spreads[1] < 9 * spreads[0]:  # a strip says little of its tilt
         normal = guess.normal
     return Plane(normal, float(normal @ middle))

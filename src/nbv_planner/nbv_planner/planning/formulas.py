@@ -61,5 +61,5 @@ def apply_formula(
     """(N,) scores. Without a calibration for these views, σ is normalised by its own largest."""
     sigma = uncertainty.sigma_view
     fits = sigma_view_max is not None and len(sigma_view_max) == len(sigma)
-    largest = np.array(sigma_view_max) if fits else sigma.max()
+    largest = np.array(sigma_view_max) if fits else float(sigma.max())
     return FORMULAS[name](uncertainty, _divide(sigma, largest))
