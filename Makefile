@@ -1,6 +1,7 @@
 # Each target does its own set-up. PYTHON must be 3.12 to 3.14.
 PYTHON ?= $(shell command -v python$(file <.python-version) || echo python3)
 BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python .venv --constraint requirements/constraints.txt
 
 .PHONY: demo test setup lint test-python
 
@@ -14,12 +15,13 @@ setup: .venv/.installed
 .venv/.installed: pyproject.toml requirements/constraints.txt
 	PYTHON=$(PYTHON) tools/install_system.sh run
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint requirements/constraints.txt --editable '.[train,bags]'
+	$(BIN)/pip install --quiet --constraint requirements/constraints.txt uv
+	$(INSTALL) --editable '.[train,bags]'
 	touch $@
 
 .venv/.installed-dev: .venv/.installed
 	tools/install_system.sh test
-	$(BIN)/pip install --quiet --constraint requirements/constraints.txt --editable '.[dev]'
+	$(INSTALL) --editable '.[dev]'
 	touch $@
 
 lint: .venv/.installed-dev
