@@ -57,6 +57,7 @@ def page(browser, report):
     page.on("pageerror", lambda error: problems.append(error))
     page.on("request", lambda request: requests.append(request.url))
     page.goto(report.as_uri())
+    assert problems == []  # else a broken script would show only as a long wait
     drawn(page)
     yield page
     page.close()

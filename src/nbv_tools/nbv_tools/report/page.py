@@ -1,7 +1,5 @@
 """Filling in the page."""
 
-import re
-import zipfile
 from base64 import b64encode
 from importlib.util import find_spec
 from pathlib import Path
@@ -38,7 +36,7 @@ def write_report(path: Path, log: ScanLog, model: Model, textured: Textured | No
         coverage_chart=charts.coverage_chart(log),
         gate_chart=charts.gate_chart(log, gate),
         scene=Scene(log, model).data(textured),
-        three=_three_js(),
+        meshcat=_meshcat_js(),
     )
     with atomic_path(path) as draft:
         draft.write_text(page, encoding="utf-8", errors="replace")
@@ -52,11 +50,8 @@ def _next_placement(folder: Path, log: ScanLog) -> str | None:
     return "data:image/png;base64," + b64encode(picture).decode()
 
 
-def _three_js() -> str:
-    """The three.js in trimesh's own viewer, without the call that starts that viewer."""
-    trimesh = find_spec("trimesh")  # importing it would take half a second
-    assert trimesh and trimesh.origin
-    with zipfile.ZipFile(Path(trimesh.origin).parent / "resources/templates/viewer.zip") as archive:
-        viewer = archive.read("viewer.html.template").decode()
-    script = viewer.partition("<script>")[2].rpartition("</script>")[0]
-    return re.sub(r"init\(\);\s*$", "", script)
+def _meshcat_js() -> str:
+    """MeshCat's viewer, for the three.js that it exports. Importing it would load IPython."""
+    meshcat = find_spec("meshcat")
+    assert meshcat and meshcat.origin, "meshcat is not installed"
+    return (Path(meshcat.origin).parent / "viewer/dist/main.min.js").read_text(encoding="utf-8")
