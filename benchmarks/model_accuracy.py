@@ -19,7 +19,7 @@ import trimesh
 
 from nbv_planner.errors import InputError
 from nbv_planner.fusion.measuring import volume_and_centroid
-from nbv_planner.fusion.model import Model, fuse
+from nbv_planner.fusion.model import Model, fuse_shape
 from nbv_planner.fusion.resting import propose_placement, stable_ups
 from nbv_planner.geometry import invert_pose, look_at, transform_points
 from nbv_planner.perception.placing.joining import join_placements
@@ -67,14 +67,14 @@ class Subject:
 
 def unposed(subject: Subject, rng: np.random.Generator) -> dict[str, float]:
     take = subject.table.turned(rng, up=subject.up)
-    return subject.judge(fuse(track_any(take.frames)), take)
+    return subject.judge(fuse_shape(track_any(take.frames)), take)
 
 
 def placements(subject: Subject, rng: np.random.Generator) -> dict[str, float]:
     """Eight views, then eight in the proposed pose; and in a random stable one, at true poses."""
     take = subject.table.circled(rng, up=subject.up)
     first = track(take.frames)
-    alone = fuse(first)
+    alone = fuse_shape(first)
     proposal = propose_placement(alone)
     T_mesh_model = take.cameras[0] @ invert_pose(alone.poses[0])
     up = T_mesh_model[:3, :3] @ proposal.up if proposal else -subject.up
@@ -85,11 +85,11 @@ def placements(subject: Subject, rng: np.random.Generator) -> dict[str, float]:
         T = invert_pose(T_mesh_model) @ other.cameras[0]
         T = T @ invert_pose(second.observations[0].frame.T_world_camera)
         both = [*first.placements, replace(second.placements[0], T_object_world=T)]
-        model = fuse(replace(first, placements=both))
+        model = fuse_shape(replace(first, placements=both))
         result[f"missing_{name}"] = 1 - subject.judge(model, take)["covered"]
         if name == "proposed":
             try:
-                result |= subject.judge(fuse(join_placements([first, second])), take)
+                result |= subject.judge(fuse_shape(join_placements([first, second])), take)
             except InputError as error:
                 print(f"# {error}")
                 result["refused"] = 1
@@ -102,7 +102,7 @@ def volume(subject: Subject, rng: np.random.Generator) -> dict[str, float]:
         return {}
     table, poses = subject.table, [look_at(0.4 * d, (0, 0, 0)) for d in even_directions(24)]
     frames = [table.noise.spoil(table.camera.render(subject.mesh, pose), rng) for pose in poses]
-    made = volume_and_centroid(fuse(track(frames)).closed)[0]
+    made = volume_and_centroid(fuse_shape(track(frames)).closed)[0]
     true = abs(subject.solid.volume)
     return {"volume_error": made / true - 1, "thickness_mm": 2000 * true / subject.solid.area}
 
@@ -110,7 +110,7 @@ def volume(subject: Subject, rng: np.random.Generator) -> dict[str, float]:
 def poisson(subject: Subject, rng: np.random.Generator) -> dict[str, float]:
     """The closed mesh of one placement, beside Open3D's Poisson surface of the same cloud."""
     take = subject.table.circled(rng, up=subject.up)
-    model = fuse(track(take.frames))
+    model = fuse_shape(track(take.frames))
     T = take.cameras[0] @ invert_pose(model.poses[0])
     T = subject.truth.alignment(transform_points(T, model.surface.vertices)) @ T
     cloud = o3d.geometry.PointCloud(o3d.utility.Vector3dVector(model.cloud.points))

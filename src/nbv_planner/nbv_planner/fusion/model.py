@@ -1,7 +1,7 @@
 """Frames in, model out: track, fuse, close, paint."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -34,7 +34,7 @@ class Model:
     whole: Surface  # closed, and at full resolution whatever the triangle budget
     voxel: float
     residuals: list[float | None]  # metres: each frame's RMS distance from the surface
-    paint: Paint | None  # of `whole`
+    paint: Paint | None = None  # of `whole`
     triangles: int | None = None  # the most that `surface` and `closed` may have
 
     @cached_property
@@ -112,6 +112,18 @@ def fuse(estimate: Estimate, voxel: float | None = None, triangles: int | None =
     """
     if triangles is not None and triangles < FEWEST_TRIANGLES:
         raise InputError(f"a mesh needs at least {FEWEST_TRIANGLES} triangles, not {triangles}")
+    model = replace(fuse_shape(estimate, voxel), triangles=triangles)
+    showing = [seen for seen in model.observations if seen.on_object.any()]
+    if (painted := paint(model.whole, showing, model.voxel)) is None:
+        return model
+    whole, cloud = model.whole._replace(colors=painted.colors), model.cloud
+    nearest = nearest_vertices(whole, cloud.points, cloud.normals)
+    cloud = cloud._replace(colors=painted.colors[nearest])
+    return replace(model, cloud=cloud, whole=whole, paint=painted)
+
+
+def fuse_shape(estimate: Estimate, voxel: float | None = None) -> Model:
+    """The model without its colours."""
     every = estimate.observations
     placed = [seen for seen in every if seen.left_out is None]
     showing = {i: s for i, s in enumerate(every) if s.left_out is None and s.on_object.any()}
@@ -134,13 +146,8 @@ def fuse(estimate: Estimate, voxel: float | None = None, triangles: int | None =
     if whole.guessed.all():
         raise too_few
     cloud = Cloud(grid.to_world(cells.at), cells.normals.astype(float), None, cells.first_view)
-    painted = paint(whole, list(showing.values()), grid.voxel)
-    if painted is not None:
-        whole = whole._replace(colors=painted.colors)
-        nearest = nearest_vertices(whole, cloud.points, cloud.normals)
-        cloud = cloud._replace(colors=painted.colors[nearest])
     residuals = frame_residuals(every, readings, grid)
-    return Model(estimate, cloud, whole, grid.voxel, residuals, painted, triangles)
+    return Model(estimate, cloud, whole, grid.voxel, residuals)
 
 
 def _support_of(placement: Placement) -> Plane | None:

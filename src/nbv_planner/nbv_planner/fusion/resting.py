@@ -3,23 +3,22 @@
 from typing import NamedTuple
 
 import numpy as np
-import open3d as o3d
 from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
-from nbv_planner.common.arrays import BoolArray, FloatArray
-from nbv_planner.fusion.measuring import face_areas, volume_and_centroid
+from nbv_planner.common.arrays import FloatArray
+from nbv_planner.fusion.measuring import volume_and_centroid
 from nbv_planner.fusion.model import Model
 from nbv_planner.fusion.surface import area_vectors
-from nbv_planner.geometry import unit_vectors
+from nbv_planner.fusion.unseen import Unseen
 from nbv_planner.views import even_directions
 
 _LEAST_TIPPING = np.radians(8)  # a pose that a smaller tilt of the table would upset is not stable
 _SAME_POSE = np.cos(np.radians(12))
 _CONTACT = 0.004  # of the object's size: how near the table a point is that bears weight
 _HULL_POINTS = 20_000
-_POINTS, _DIRECTIONS = 600, 150
-_LOWEST_VIEW, _STEEPEST_VIEW = np.sin(np.radians(15)), np.cos(np.radians(68))
+_DIRECTIONS = 150
+_LOWEST_VIEW = np.sin(np.radians(15))
 _HIDDEN_BY_TABLE = 0.012  # of the size
 _VIEWS = 8  # that a placement's scan is expected to take
 
@@ -37,7 +36,6 @@ def propose_placement(model: Model, on_its_side: bool = False) -> Proposal | Non
     A pose `on_its_side` overlaps both the first placement and its opposite, and so links them.
     """
     whole = model.whole
-    areas, guessed = face_areas(whole), whole.guessed
     centroid = volume_and_centroid(whole)[1]
     size = float(np.linalg.norm(np.ptp(whole.vertices, axis=0)))
     vertices = (whole.vertices - centroid) / size
@@ -45,13 +43,10 @@ def propose_placement(model: Model, on_its_side: bool = False) -> Proposal | Non
     if on_its_side:
         support = model.estimate.placements[0].support
         ups = ups[np.abs(ups @ (support.normal if support else (0, 0, 1))) < 0.8]
-    if not guessed.any() or len(ups) == 0:
+    if not whole.guessed.any() or len(ups) == 0:
         return None
-    odds = areas * guessed / areas[guessed].sum()
-    faces = whole.faces[np.random.default_rng(0).choice(len(odds), _POINTS, p=odds)]
-    points, normals = vertices[faces].mean(axis=1), unit_vectors(area_vectors(vertices, faces))
-    directions = even_directions(_DIRECTIONS)
-    visible = _visible(vertices, whole.faces, points, normals, directions)
+    unseen, directions = Unseen(whole), even_directions(_DIRECTIONS)
+    points, visible = (unseen.points - centroid) / size, unseen.visible_along(directions)
     floors = (vertices @ ups.T).min(axis=0)
     open_views = directions @ ups.T > _LOWEST_VIEW
     # The chance that one of a scan's views, spread over those that are open, sees each point.
@@ -61,7 +56,7 @@ def propose_placement(model: Model, on_its_side: bool = False) -> Proposal | Non
     if shows[best] == 0:
         return None
     T = resting_pose(whole.vertices, ups[best])
-    return Proposal(ups[best], T, float(shows[best]), float(np.average(guessed, weights=areas)))
+    return Proposal(ups[best], T, float(shows[best]), unseen.share)
 
 
 def resting_pose(points: FloatArray, up: FloatArray) -> FloatArray:
@@ -93,20 +88,3 @@ def stable_ups(points: FloatArray) -> FloatArray:
         if tipping > _LEAST_TIPPING and all(up @ other < _SAME_POSE for other in ups):
             ups.append(up)
     return np.reshape(ups, (-1, 3))
-
-
-def _visible(
-    vertices: FloatArray,
-    faces: np.ndarray,
-    points: FloatArray,
-    normals: FloatArray,
-    views: FloatArray,
-) -> BoolArray:
-    """(M, D) whether a camera far off in each direction would read each point."""
-    scene, tensor = o3d.t.geometry.RaycastingScene(), o3d.core.Tensor.from_numpy
-    scene.add_triangles(tensor(vertices.astype("f4", "C")), tensor(faces.astype("u4", "C")))
-    visible = normals @ views.T > _STEEPEST_VIEW
-    point, view = np.nonzero(visible)
-    rays = np.column_stack([points[point] + 0.002 * normals[point], views[view]]).astype("f4")
-    visible[point, view] = ~scene.test_occlusions(tensor(rays)).numpy()
-    return visible

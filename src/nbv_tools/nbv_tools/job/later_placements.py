@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from threading import Event
 
@@ -12,6 +13,7 @@ from nbv_planner.fusion.model import Model
 from nbv_planner.fusion.resting import propose_placement
 from nbv_planner.perception.estimate import Estimate
 from nbv_planner.perception.placing.joining import Unmatched
+from nbv_planner.planning.options import Options
 from nbv_planner.recording import CAMERAS_FILE, ReadOptions
 from nbv_planner.scan import Step, Stop
 from nbv_tools.job.folder import PLACEMENT_PICTURE, Folder, placement_folder
@@ -21,6 +23,7 @@ from nbv_tools.job.modelling import measure, model_of, placement_of
 from nbv_tools.job.outputs import write_outputs
 from nbv_tools.job.placements import Turn, TurnOver
 from nbv_tools.job.scan_job import ScanJob, Setup
+from nbv_tools.job.turned_planner import TurnedPlanner
 from nbv_tools.placement_picture import write_placement_picture
 
 _UPSIDE_DOWN_DEG = 150
@@ -46,10 +49,12 @@ class LaterPlacements:
                 if job.saved and job.saved.stop in tuple(Stop):
                     log.stop = job.saved.stop
                 elif job.earlier:
-                    log.stop = job.run(turn_over(job, None), on_view, cancel).stop
+                    setup = self._for_the_unseen(turn_over(job, None))
+                    log.stop = job.run(setup, on_view, cancel).stop
                 elif turn := self._begin(number, job.out):
                     job = ScanJob(job.out, overwrite=True)
-                    log.stop = job.run(turn_over(job, turn), on_view, cancel).stop
+                    setup = self._for_the_unseen(turn_over(job, turn))
+                    log.stop = job.run(setup, on_view, cancel).stop
                 else:
                     break
             except Exception as error:
@@ -65,6 +70,13 @@ class LaterPlacements:
         self._write()
         if self._unmatched:
             raise NbvError(f"{self._unmatched}. Resume with {log.placement + 1} placements")
+
+    def _for_the_unseen(self, setup: Setup) -> Setup:
+        """A placement that is to settle an unmatched one is scanned in full."""
+        if self._unmatched:
+            return setup
+        least_gain = setup.settings.options.get("least_gain", Options.least_gain)
+        return replace(setup, planner=TurnedPlanner(setup.planner, self._model, least_gain))
 
     def _begin(self, number: int, out: Path) -> Turn | None:
         """None if no resting pose would show more. The turn is on disk before anyone makes it."""
