@@ -77,6 +77,17 @@ def test_shading_that_changes_between_photographs_leaves_no_seam():
     assert np.ptp(np.quantile(greys, (0.02, 0.98))) < 8
 
 
+def test_one_bright_photograph_does_not_brighten_the_model():
+    frames = frames_of(ball(), region_of(ball()), (9, 11, 13, 15))
+    greys = (100, 100, 100, 220)
+    frames = [
+        replace(f, color=np.full((*f.depth.shape, 3), grey, np.uint8))
+        for f, grey in zip(frames, greys, strict=True)
+    ]
+    colors = fuse(known(frames, region_of(ball()))).surface.colors
+    np.testing.assert_allclose(np.quantile(colors, (0.02, 0.98)), 100, atol=5)
+
+
 def test_a_thin_plate_seen_from_both_sides_keeps_its_thickness():
     plate = box((0, 0, 0), (0.2, 0.14, 0.002), (9, 9, 9))
     frames = frames_of(plate, region_of(plate), distance=0.4)

@@ -18,7 +18,7 @@ class Lighting(NamedTuple):
     An object that is turned under a lamp is shaded on another side in each photograph.
     """
 
-    gains: FloatArray  # (N, 3) for red, green and blue; the typical one is one
+    gains: FloatArray  # (N, 3) for red, green and blue; their median is one
     slopes: FloatArray  # (N, 3)
 
 
@@ -37,7 +37,9 @@ def even_lighting(samples: FloatArray, weights: FloatArray, normals: FloatArray)
         _corrections(channel, trust, terms[:1], np.array([_BALANCE_DAMPING * strength]))
         for channel, trust in zip(logs + brightness @ terms, usable, strict=True)
     ]
-    return Lighting(np.exp(brightness[:, :1] + np.hstack(balance)), brightness[:, 1:])
+    log_gains = brightness[:, :1] + np.hstack(balance)
+    # Most photographs keep their brightness, even if a few were taken against the light.
+    return Lighting(np.exp(log_gains - np.median(log_gains, axis=0)), brightness[:, 1:])
 
 
 def _corrections(
