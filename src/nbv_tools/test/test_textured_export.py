@@ -29,7 +29,7 @@ BALL = painted(Mesh(np.array(SPHERE.vertices), np.array(SPHERE.faces)))
 
 
 @pytest.fixture(scope="module")
-def estimate():
+def ball():
     """Each photograph has its own exposure, and a highlight where the surface faces the lens."""
     rng, seen = np.random.default_rng(0), []
     glare = 90 * np.exp(-((np.indices((140, 140)) - 70) ** 2).sum(axis=0) / 30)[..., None]
@@ -38,12 +38,12 @@ def estimate():
         color = (frame.color * rng.uniform(0.8, 1.2) + glare).clip(0, 255).astype(np.uint8)
         labels = frame.measured * np.uint8(Label.OBJECT)
         seen.append(Observation(replace(frame, color=color), labels, frame.T_world_camera))
-    return Estimate([Placement(seen)], Region.around(BALL.vertices))
+    return fuse(Estimate([Placement(seen)], Region.around(BALL.vertices)))
 
 
 @pytest.mark.parametrize(("suffix", "triangles"), [(".glb", None), (".obj", None), (".glb", 2000)])
-def test_the_written_texture_looks_like_the_object(estimate, tmp_path, suffix, triangles):
-    model, path = fuse(estimate, triangles=triangles), tmp_path / f"mesh{suffix}"
+def test_the_written_texture_looks_like_the_object(ball, tmp_path, suffix, triangles):
+    model, path = replace(ball, triangles=triangles), tmp_path / f"mesh{suffix}"
     write_mesh(path, model.surface, np.eye(4), textured=texture(model, model.surface))
     written = load_mesh(path)
     for eye in ((0.3, 0.1, 0.2), (-0.2, -0.2, -0.25)):
