@@ -34,6 +34,7 @@ def test_the_size_is_the_objects_and_not_the_regions(tmp_path):
     crate = box((0, 0, 0), (0.3, 0.2, 0.12), (200, 90, 60))
     log = scan(tmp_path / "scan", FreeRig(crate, DepthCamera(160, 120, 119.0)), views=8)
     assert log.verdict.level == "good" and log.model.next_placement is None
+    assert log.verdict.next_steps[0] == "The model is ready to use."
     terminal = command("fuse", tmp_path / "scan", "--out", tmp_path / "fused").out
     for text in (terminal, (tmp_path / "scan/report.html").read_text()):
         sides = re.search(r"(0\.\d+) × (0\.\d+) × (0\.\d+) m", text).groups()
@@ -48,6 +49,16 @@ def test_a_back_that_was_out_of_reach_is_a_warning(tmp_path, method):
 
     verdict = scan(tmp_path, FromOneSide(build_object("vase"), CAMERA), method).verdict
     assert verdict.level != "good" and "out of reach" in " ".join(verdict.missing)
+
+
+@pytest.mark.parametrize(("side", "remedy"), [((0, 0, 1), "low down"), ((1, 0, 0), "behind")])
+def test_the_remedy_follows_from_where_the_cameras_were(tmp_path, side, remedy):
+    class FromOneSide(FreeRig):
+        def reachable(self, views):
+            return Reach(views.directions @ side > 0.8)
+
+    verdict = scan(tmp_path, FromOneSide(build_object("chair"), CAMERA), views=3).verdict
+    assert remedy in " ".join(verdict.next_steps)
 
 
 def test_a_cancelled_scan_says_that_it_is_partial(tmp_path):
