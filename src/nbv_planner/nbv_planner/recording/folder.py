@@ -13,7 +13,12 @@ from nbv_planner.frames import DepthFrame
 from nbv_planner.recording import series
 from nbv_planner.recording.agreement import fits_better, spread
 from nbv_planner.recording.images import FrameFiles, Listing, image_header, read_frames
-from nbv_planner.recording.lens_files import find_lens_files, lens_from_option, read_lens
+from nbv_planner.recording.lens_files import (
+    find_lens_files,
+    lens_from_option,
+    read_lens,
+    stated_depth_unit,
+)
 from nbv_planner.recording.options import PoseConvention, ReadOptions, Recording, frames_of_a_video
 from nbv_planner.recording.settling import settle
 
@@ -24,16 +29,21 @@ _logger = logging.getLogger(__name__)
 
 def read_listing(listing: Listing, folder: Path, options: ReadOptions) -> Recording:
     frames, convention, usual_lens = listing.frames, listing.convention, None
+    lens_files = []
     if options.intrinsics:
         given = lens_from_option(options.intrinsics)
+        lens_files = [Path(options.intrinsics)]
         for frame in frames:
             frame.lens = given
     elif any(frame.lens is None for frame in frames):
-        _add_lenses(frames, folder)
+        lens_files = _add_lenses(frames, folder)
         if frames[0].lens is None and (usual_lens := _usual_lens(listing)):
             frames = [replace(frame, lens=usual_lens) for frame in frames]
+    unit_m = options.depth_unit_m
+    if not (unit_m or frames[0].depth_unit_m) and image_header(frames[0].depth)[1] != "F":
+        unit_m = stated_depth_unit([*lens_files, *sorted(folder.glob("config*.json"))])
     for frame in frames:
-        frame.depth_unit_m = options.depth_unit_m or frame.depth_unit_m
+        frame.depth_unit_m = unit_m or frame.depth_unit_m
     unit_is_stated = all(frame.depth_unit_m for frame in frames)
     if not unit_is_stated:
         frames = [replace(frame, depth_unit_m=None) for frame in frames]
@@ -76,12 +86,14 @@ def _without(frames: list[FrameFiles], lacking: list[bool], fault: str) -> list[
     return [frame for frame, lacks in zip(frames, lacking, strict=True) if not lacks]
 
 
-def _add_lenses(frames: list[FrameFiles], folder: Path) -> None:
+def _add_lenses(frames: list[FrameFiles], folder: Path) -> list[Path]:
+    """Returns the files that the depth camera's came from."""
     depths = [frame.depth for frame in frames]
     files = find_lens_files(folder, series.files_in(folder))
     lenses, color_lenses = (_lens_of_each(depths, paths, folder) for paths in files)
     for frame, lens, color_lens in zip(frames, lenses, color_lenses, strict=True):
         frame.lens, frame.color_lens = frame.lens or lens, color_lens
+    return files[0]
 
 
 def _lens_of_each(depths: list[Path], paths: list[Path], folder: Path) -> list[Lens | None]:

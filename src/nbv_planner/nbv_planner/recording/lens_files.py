@@ -1,4 +1,4 @@
-"""Intrinsics in a file of their own, or typed as an option."""
+"""Intrinsics in a file of their own or typed as an option, and the depth unit beside them."""
 
 import re
 from pathlib import Path
@@ -31,6 +31,7 @@ def lens_from_option(text: str) -> Lens:
 def find_lens_files(folder: Path, files: list[Path]) -> tuple[list[Path], list[Path]]:
     """Those of the depth camera, and those of the colour camera if it has its own."""
     texts = [file for file in files if file.suffix.lower() in _SUFFIXES]
+    texts = [file for file in texts if "extrinsic" not in file.name.lower()]
     names = {file: str(file.relative_to(folder).with_suffix("")).lower() for file in texts}
     found = [file for file in texts if _STATES_A_LENS.search(names[file])]
     if not found:
@@ -62,6 +63,21 @@ def read_lens(path: Path) -> Lens:
             return _from_keys(dict(zip(table.columns, table.rows[0], strict=True)))
         matrix = [row[:3] for row in table.rows if len(row) >= 3]
         return _from_numbers(matrix[:3] if len(matrix) >= 3 else np.concatenate([[], *table.rows]))
+
+
+def stated_depth_unit(paths: list[Path]) -> float | None:
+    """Metres for each step, from the first JSON file that has a `depth_scale`.
+
+    Open3D means steps in a metre by it, and librealsense metres in a step. BOP means millimetres
+    in a step, so a value that could be BOP's settles nothing.
+    """
+    for path in (path for path in paths if path.suffix.lower() == ".json"):
+        with explained(path):
+            data = read_json(path)
+        scale = data.get("depth_scale") if isinstance(data, dict) else None
+        if isinstance(scale, int | float) and scale > 0 and not 0.01 <= scale < 100:
+            return min(scale, 1 / scale)
+    return None
 
 
 def _is_lens(path: Path) -> bool:
@@ -108,10 +124,12 @@ def _from_keys(data: Any) -> Lens:
         return _from_keys(matrix)
     four = [value("fx"), value("fy"), value("cx", "ppx"), value("cy", "ppy")]
     if matrix is None and None in four:
+        if len(sections := [part for part in data.values() if isinstance(part, dict)]) == 1:
+            return _from_keys(sections[0])
         raise ValueError(
             "it has neither a camera_matrix or intrinsic_matrix, nor fx, fy, cx and cy"
         )
-    width, height = value("width", "image_width"), value("height", "image_height")
+    width, height = value("width", "image_width", "w"), value("height", "image_height", "h")
     size = (int(width), int(height)) if width and height else None
     lens = Lens(_from_numbers(four if matrix is None else matrix).K, size)
     distortion = value("distortion_coefficients", "dist_coeffs", "d")

@@ -3,7 +3,6 @@
 import re
 from pathlib import Path
 
-from nbv_planner.common.documents import explained, read_json
 from nbv_planner.errors import InputError
 from nbv_planner.recording import loose
 from nbv_planner.recording.images import Listing
@@ -27,22 +26,11 @@ def list_frames(
 ) -> Listing:
     frames = loose.list_images(folder, files, depth_images)
     poses = poses_for([frame.depth for frame in frames], read_pose_file(trajectory), trajectory)
-    unit_m = _depth_unit(folder)
     for frame, pose in zip(frames, poses, strict=True):
-        frame.pose, frame.depth_unit_m = pose, unit_m
+        frame.pose = pose
     return Listing(frames, PoseConvention())
 
 
 def _is_trajectory(path: Path) -> bool:
     with path.open("rb") as file:
         return _FIRST_LINE.match(file.read(200)) is not None
-
-
-def _depth_unit(folder: Path) -> float | None:
-    """Open3D's recorders and its config.json give `depth_scale`, the steps in a metre."""
-    for path in sorted([*folder.glob("*intrinsic*.json"), *folder.glob("config*.json")]):
-        with explained(path):
-            data = read_json(path)
-            if isinstance(data, dict) and float(data.get("depth_scale") or 0) >= 1:
-                return 1 / float(data["depth_scale"])
-    return None

@@ -18,12 +18,8 @@ from nbv_planner.recording.options import PoseConvention
 
 # The usual one first. Then metres, RealSense's tenths, TUM's, the L515's, the SR300's and others.
 _DEPTH_UNITS_M = (1e-3, 1.0, 1e-4, 2e-4, 2.5e-4, 1.25e-4, 5e-4, 1 / 6553.5, 1e-5, 1e-2)
-_POSE_CHOICES = (
-    (False, True),
-    (False, True),
-    (1.0, 1e-3),
-    (False, True),
-)  # by PoseConvention's fields
+# For each field of a PoseConvention, the usual value first.
+_POSE_CHOICES = (False, True), (False, True), (1.0, 1e-3), (False, True)
 _POSSIBLE_RANGE_M = 0.05, 20.0
 _FARTHEST_UNCONFIRMED_M = 2.0  # finer steps are likelier than an object scanned from further off
 _TOLERANCE = 0.03  # of the depth: rough poses still agree within it
