@@ -5,9 +5,10 @@ import pytest
 from scipy import ndimage
 
 import nbv_planner as nbv
-from nbv_planner.fusion.model import fuse, reconstruct
+from nbv_planner.fusion.model import fuse, fuse_shape, reconstruct
 from nbv_planner.fusion.resting import propose_placement, stable_ups
-from nbv_planner.geometry import invert_pose, transform_points
+from nbv_planner.fusion.surface import area_vectors
+from nbv_planner.geometry import invert_pose, transform_points, unit_vectors
 from nbv_planner.perception.placing.joining import join_placements
 from nbv_planner.perception.tracker import track
 from nbv_planner.perception.unposed.labelling import label_singly
@@ -162,3 +163,16 @@ def test_a_flat_thing_is_to_be_turned_upside_down():
     proposal = propose_placement(fuse(estimate))
     assert proposal.up[2] < -0.99 and proposal.shows > 0.9
     assert proposal.missing == pytest.approx(0.44, abs=0.04)
+
+
+def test_what_is_missing_is_turned_towards_cameras_that_reach_only_one_side():
+    board = merge_meshes(
+        [box((0, 0, 0.06), (0.02, 0.14, 0.12), GREY), box((0, 0, 0.005), (0.08, 0.14, 0.01), GREY)]
+    )
+    frames = TableTop(board, CAMERA).circled(rng(), 16, UP, 0).frames
+    model = fuse_shape(track([frames[i] for i in (-2, -1, 0, 1, 2)], refine_poses=False))
+    proposal, whole = propose_placement(model), model.whole
+    missing = area_vectors(whole.vertices, whole.faces[whole.guessed]).sum(axis=0)
+    missing, front = unit_vectors(missing), unit_vectors(frames[0].T_world_camera[:3, 3])
+    assert proposal.T_table_object_now[:3, :3] @ missing @ front < -0.7
+    assert proposal.T_table_object[:3, :3] @ missing @ front > 0.5

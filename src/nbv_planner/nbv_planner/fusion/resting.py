@@ -11,29 +11,41 @@ from nbv_planner.fusion.measuring import volume_and_centroid
 from nbv_planner.fusion.model import Model
 from nbv_planner.fusion.surface import area_vectors
 from nbv_planner.fusion.unseen import Unseen
+from nbv_planner.geometry import transform_points, unit_vectors
 from nbv_planner.views import even_directions
 
 _LEAST_TIPPING = np.radians(8)  # a pose that a smaller tilt of the table would upset is not stable
 _SAME_POSE = np.cos(np.radians(12))
 _CONTACT = 0.004  # of the object's size: how near the table a point is that bears weight
 _HULL_POINTS = 20_000
-_DIRECTIONS = 150
+_DIRECTIONS, _HEADINGS, _MOST_CAMERAS = 150, 12, 50
+_VIEW_SPREAD = np.radians(20)  # of the next views, round the earlier ones
 _LOWEST_VIEW = np.sin(np.radians(15))
 _HIDDEN_BY_TABLE = 0.012  # of the size
 _VIEWS = 8  # that a placement's scan is expected to take
 
 
 class Proposal(NamedTuple):
-    up: FloatArray  # (3,) in the object's frame: the direction that is to point upwards
-    T_table_object: FloatArray  # the object lying so, over the origin of a table at z = 0
+    """The table's frame is the last placement's world, levelled, with its origin on the table."""
+
+    T_table_object: FloatArray  # the object lying as proposed
+    T_table_object_now: FloatArray  # as it lies in the last placement
+    front: FloatArray  # (3,) in the table's frame: the mean direction of the cameras so far
     shows: float  # the share of the missing surface that a scan of it should see
     missing: float  # the share of the whole surface that is missing now
+
+    @property
+    def up(self) -> FloatArray:
+        """(3,) in the object's frame: the direction that is to point upwards."""
+        return self.T_table_object[2, :3]
 
 
 def propose_placement(model: Model, on_its_side: bool = False) -> Proposal | None:
     """None if nothing is missing, or if no stable pose would show any of it.
 
-    A pose `on_its_side` overlaps both the first placement and its opposite, and so links them.
+    The next views are expected near those of the last placement, since a fixed arm reaches only
+    one side. A pose `on_its_side` overlaps both the first placement and its opposite, and so
+    links them.
     """
     whole = model.whole
     centroid = volume_and_centroid(whole)[1]
@@ -41,30 +53,59 @@ def propose_placement(model: Model, on_its_side: bool = False) -> Proposal | Non
     vertices = (whole.vertices - centroid) / size
     ups = stable_ups(vertices)
     if on_its_side:
-        support = model.estimate.placements[0].support
-        ups = ups[np.abs(ups @ (support.normal if support else (0, 0, 1))) < 0.8]
+        ups = ups[np.abs(ups @ model.up) < 0.8]
     if not whole.guessed.any() or len(ups) == 0:
         return None
+    now, cameras = _last_placement(model, centroid)
     unseen, directions = Unseen(whole), even_directions(_DIRECTIONS)
     points, visible = (unseen.points - centroid) / size, unseen.visible_along(directions)
-    floors = (vertices @ ups.T).min(axis=0)
-    open_views = directions @ ups.T > _LOWEST_VIEW
-    # The chance that one of a scan's views, spread over those that are open, sees each point.
-    chances = 1 - (1 - visible @ (open_views / open_views.sum(axis=0))) ** _VIEWS
-    shows = (chances * (points @ ups.T - floors > _HIDDEN_BY_TABLE)).mean(axis=0)
-    best = int(shows.argmax())
+    is_clear = points @ ups.T - (vertices @ ups.T).min(axis=0) > _HIDDEN_BY_TABLE
+    headings = Rotation.from_euler("z", np.arange(_HEADINGS)[:, None] * 2 * np.pi / _HEADINGS)
+    turns = np.array([headings.as_matrix() @ _levelling(up) for up in ups])
+    odds = _view_odds(directions @ turns.swapaxes(-1, -2), cameras)
+    # The chance that one of a scan's views sees each point, for each pose and heading.
+    chances = 1 - (1 - odds @ visible.T) ** _VIEWS
+    shows = (chances * is_clear.T[:, None]).mean(axis=2)
+    best = np.unravel_index(shows.argmax(), shows.shape)
     if shows[best] == 0:
         return None
-    T = resting_pose(whole.vertices, ups[best])
-    return Proposal(ups[best], T, float(shows[best]), unseen.share)
+    T_next, T_now = (_on_table(whole.vertices, turn) for turn in (turns[best], now))
+    return Proposal(T_next, T_now, cameras.mean(axis=0), float(shows[best]), unseen.share)
+
+
+def _last_placement(model: Model, centroid: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """The object's rotation, and the (N, 3) directions of its cameras, in the table's frame."""
+    last = model.estimate.placements[-1]
+    world_from_object = last.T_object_world[:3, :3].T
+    level = _levelling(last.support.normal if last.support else model.up)
+    eyes = [seen.frame.T_world_camera[:3, 3] for seen in last.observations if not seen.left_out]
+    from_centroid = transform_points(last.T_object_world, np.array(eyes)) - centroid
+    turn = level @ world_from_object
+    return turn, unit_vectors(from_centroid) @ turn.T
+
+
+def _view_odds(directions: FloatArray, cameras: FloatArray) -> FloatArray:
+    """How likely a view is to be from each of (..., D, 3) directions in the table's frame."""
+    some = cameras[:: 1 + len(cameras) // _MOST_CAMERAS]
+    nearness = np.exp(((directions @ some.T).max(axis=-1) - 1) / _VIEW_SPREAD**2)
+    odds = nearness * (directions[..., 2] > _LOWEST_VIEW)
+    return odds / odds.sum(axis=-1, keepdims=True)
 
 
 def resting_pose(points: FloatArray, up: FloatArray) -> FloatArray:
     """T_table_object for points that lie with that direction up, over the origin of z = 0."""
+    return _on_table(points, _levelling(up))
+
+
+def _levelling(up: FloatArray) -> FloatArray:
+    """(3, 3) the least rotation that takes `up` to z."""
+    return Rotation.align_vectors((0, 0, 1), up)[0].as_matrix()
+
+
+def _on_table(points: FloatArray, turn: FloatArray) -> FloatArray:
     T = np.eye(4)
-    T[:3, :3] = Rotation.align_vectors((0, 0, 1), up)[0].as_matrix()
-    T[:3, 3] = -T[:3, :3] @ points.mean(axis=0)
-    T[2, 3] = -(points @ up).min()
+    T[:3, :3], T[:3, 3] = turn, -turn @ points.mean(axis=0)
+    T[2, 3] = -(points @ turn[2]).min()
     return T
 
 

@@ -26,7 +26,7 @@ from nbv_tools.job.scan_job import ScanJob, Setup
 from nbv_tools.job.turned_planner import TurnedPlanner
 from nbv_tools.placement_picture import write_placement_picture
 
-_UPSIDE_DOWN_DEG = 150
+_SAME_SIDE_DEG, _UPSIDE_DOWN_DEG = 15, 150
 
 
 class LaterPlacements:
@@ -84,15 +84,15 @@ class LaterPlacements:
         proposal = propose_placement(model, on_its_side=self._unmatched is not None)
         if proposal is None:
             return None
-        last = model.estimate.placements[-1]
-        up = last.T_object_world[:3, :3] @ (last.support.normal if last.support else model.up)
         self._log.placement, self._log.stop = number, "running"
         self._log.write(self._folder.path / SCAN_FILE)
         with (folder := Folder(out)).writing():
             folder.claim([PLACEMENT_PICTURE])
-            write_placement_picture(out / PLACEMENT_PICTURE, model, proposal, up)
+            write_placement_picture(out / PLACEMENT_PICTURE, model, proposal)
+        up = proposal.T_table_object_now[2, :3]
         angle = np.degrees(np.arccos(np.clip(up @ proposal.up, -1, 1)))
         how = "upside down" if angle > _UPSIDE_DOWN_DEG else f"over by {angle:.0f}°"
+        how = "round" if angle < _SAME_SIDE_DEG else how
         words = f"turn the object {how}, as {out / PLACEMENT_PICTURE} shows, in the same place"
         return Turn(number, proposal.T_table_object[:3, :3], words)
 

@@ -96,8 +96,7 @@ def _write_next_placement(out: Path, model: Model) -> NextPlacementEntry | None:
     last = model.estimate.placements[-1]
     if last.support is None or (proposal := propose_placement(model)) is None:
         return None
-    up = last.T_object_world[:3, :3] @ last.support.normal
-    write_placement_picture(out / PLACEMENT_PICTURE, model, proposal, up)
+    write_placement_picture(out / PLACEMENT_PICTURE, model, proposal)
     return NextPlacementEntry(
         up=proposal.up.tolist(), shows=proposal.shows, picture=PLACEMENT_PICTURE
     )
