@@ -16,12 +16,11 @@ ompl:
     - default_planning_request_adapters/CheckStartStateCollision
   response_adapters:
     - default_planning_response_adapters/AddTimeOptimalParameterization
-    - default_planning_response_adapters/ValidateSolution
   planner_configs:
     RRTConnect: {type: geometric::RRTConnect}
   GROUP:  # renamed to the arm's group
     planner_configs: [RRTConnect]
-    longest_valid_segment_fraction: 0.001  # the default steps over thin corners
+    longest_valid_segment_fraction: 0.003  # the default steps over thin corners
 # MoveIt logs an error unless it has a depth sensor and a controller. It is given neither to use:
 # what was seen comes from the keep-out, and the arm node sends each path itself.
 sensors: [unused]

@@ -107,16 +107,20 @@ class MoveItPlanner:
     ) -> Trajectory:
         """The embedded planner's path, checked against the user's scene."""
         trajectory = self._arm.plan(keep_out, T_world_base, start, goal)
-        step_s = _CHECK_STEP_RAD / self._arm.speeds.max()
-        if not self.are_free(trajectory.sampled(step_s).positions).all():
+        if not self._clears_users_scene(trajectory):
             raise MoveError("the embedded planner's path touches something in MoveIt's scene")
         return trajectory
+
+    def _clears_users_scene(self, trajectory: Trajectory) -> bool:
+        """In place of MoveIt's ValidateSolution, which holds the interpreter for a whole path."""
+        step_s = _CHECK_STEP_RAD / self._arm.speeds.max()
+        return bool(self.are_free(trajectory.sampled(step_s).positions).all())
 
     def _own_plan(
         self, keep_out: KeepOut, T_world_base: FloatArray, start: FloatArray, goal: FloatArray
     ) -> Trajectory:
         kinematics = self._arm.kinematics
-        self._set_scene(self._objects(keep_out, T_world_base))
+        self._set_scene(ours := self._objects(keep_out, T_world_base))
         inside = np.clip(start, kinematics.lower + _INSIDE_LIMIT, kinematics.upper - _INSIDE_LIMIT)
         first, last = self._state(inside), self._state(goal)
         with self._monitor.read_only() as scene:  # asked here, since its planner logs an error
@@ -134,8 +138,11 @@ class MoveItPlanner:
             path = trajectory.positions + turns
             # It rounds corners after its checks, so a path may cut a little into the clearance.
             is_safe = self._arm.is_safe_path(keep_out, T_world_base, path, share=0.5)
+            trajectory = replace(trajectory, positions=path)
             if is_safe and np.allclose(path[-1], goal, atol=0.01):
-                return replace(trajectory, positions=path)
+                if self._clears_users_scene(trajectory):
+                    return trajectory
+                self._set_scene(ours)
         raise MoveError("MoveIt found no path that keeps its distance and its balance")
 
     def _parameters(self, robot: Description, world_frame: str) -> dict[str, Any]:
@@ -172,8 +179,11 @@ class MoveItPlanner:
         centers, sizes = keep_out.columns()
         T_base_world, more = invert_pose(T_world_base), 2 * self._arm.limits.clearance
         in_base, yaw = transform_points(T_base_world, centers), BasePose.of(T_base_world).yaw
-        in_object = keep_out.to_object(centers) < -sizes[:, 2] / 2
-        matters = (np.linalg.norm(in_base[:, :2], axis=1) < self._reach_m) & ~in_object
+        ends = (centers + way * sizes * (0, 0, 0.5) for way in (1, -1))
+        is_covered = np.all(
+            [np.minimum(keep_out.to_object(end), keep_out.to_support(end)) < 0 for end in ends], 0
+        )
+        matters = (np.linalg.norm(in_base[:, :2], axis=1) < self._reach_m) & ~is_covered
         if matters.any():
             groups["seen"] = [
                 Obstacle("seen", "box", tuple(size), tuple(center), yaw)

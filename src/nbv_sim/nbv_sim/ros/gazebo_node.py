@@ -102,6 +102,7 @@ class GazeboNode(NbvNode):
         self._gazebo.start(world, settings.gui)
 
     def close(self) -> None:
+        self.stopping.set()  # or its end would be taken for a crash
         self._gazebo.stop()
         super().close()
         self._folder.cleanup()
