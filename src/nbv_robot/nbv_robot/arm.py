@@ -109,7 +109,8 @@ class Arm:
         self, keep_out: KeepOut, point: FloatArray, T_world_base: FloatArray, q: FloatArray
     ) -> FloatArray:
         """The joints that turn the camera to a point of the world. The space round the arm may be
-        unseen, so the wrist does it alone if it can, and else the first joint helps."""
+        unseen, so the wrist does it alone if it can. The first joint helps where it cannot, or
+        where the arm would be in its own camera's way."""
         kinematics, space = self.kinematics, self._space(keep_out, T_world_base)
         present = self._unwound(q)
         start, count = space.way_out(present)[-1], len(q)
@@ -126,7 +127,8 @@ class Arm:
             goals = kinematics.solve(target, starts, ends, aim_only=True)
             goals = goals[is_short_way(kinematics, goals - present)]
             for goal in goals[np.argsort(effort(goals - start))]:
-                if space.holds_path(np.array([start, goal])):
+                is_hidden = self.collisions.hides(target[0, :3, 3], goal)
+                if not is_hidden and space.holds_path(np.array([start, goal])):
                     return goal + q - present
         raise MoveError("the camera cannot be turned that way safely")
 

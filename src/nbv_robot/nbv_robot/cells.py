@@ -35,6 +35,17 @@ def thinned(frame: DepthFrame, stride: int) -> DepthFrame:
     return DepthFrame(frame.depth[::stride, ::stride], K, frame.T_world_camera)
 
 
+def coarsened(frame: DepthFrame, side: int) -> DepthFrame:
+    """One reading for each block of pixels: the one that a quarter of the block is nearer than.
+    So neither a few strays nor a few gaps show in it."""
+    rows, columns = (size // side for size in frame.depth.shape)
+    depth = np.where(frame.depth > 0, frame.depth, np.nan)[: rows * side, : columns * side]
+    blocks = depth.reshape(rows, side, columns, side).swapaxes(1, 2).reshape(rows, columns, -1)
+    shift = (1 - side) / 2  # to the middle of a block
+    K = np.array([[1, 0, shift], [0, 1, shift], [0, 0, side]]) / side @ frame.K
+    return DepthFrame(np.sort(blocks)[..., side * side // 4], K, frame.T_world_camera)
+
+
 def surface_points(frame: DepthFrame, cell: float, farthest: float) -> FloatArray:
     """One world point in each cell that holds a real surface.
 

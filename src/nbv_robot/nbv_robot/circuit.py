@@ -12,9 +12,9 @@ from nbv_planner.scan import Reach
 from nbv_planner.views import AZIMUTH_STEPS, ViewSpace
 from nbv_robot.arm import Survey
 from nbv_robot.description import Description
-from nbv_robot.driving import Circle, DriveLimits
+from nbv_robot.driving import BasePose, Circle, DriveLimits
 from nbv_robot.faults import Fault, RobotError
-from nbv_robot.footprint import Footprint, route_to
+from nbv_robot.footprint import ROUTE_STEP_M, Footprint, route_to
 from nbv_robot.keep_out import KeepOut
 from nbv_robot.kinematics import Kinematics
 from nbv_robot.locating import roof_height
@@ -30,6 +30,12 @@ _WIDENINGS_M = np.arange(25) * 0.05  # a smaller step the base would not leave i
 _RECENTER_M = 0.08
 _EASY_REACH_M = 0.2  # from the base's axis to a view
 _AT_STOP_RAD = 0.06
+CLEAR_AT_START_M = 0.3  # round the robot, where its camera cannot look before it first moves
+_SHORTEST_DRIVE_M = 0.06
+_NEXT_STRETCH_M, _LOOKS_CLOSE_AHEAD = 0.8, 8
+_ANY_POINT = 0.1  # less than one point of the lookout's grid is ever worth
+_UNSEEN_WAY = "the camera cannot see the way ahead of the base"
+_UNSEEN_REMEDY = "set `sensor` to its model, and start on a floor that is not black or shiny"
 
 
 class Circuit(ArmRig):
@@ -39,7 +45,7 @@ class Circuit(ArmRig):
     view in reach of any stop still ahead, and takes the chosen one from the first such stop.
 
     `radius` is the least. The circle widens to clear the keep-out; where no circle that has views
-    in reach can, the lap ends before the obstacle.
+    in reach can, the lap ends before the obstacle. It also ends where the camera cannot see the way.
     """
 
     def __init__(
@@ -62,11 +68,14 @@ class Circuit(ArmRig):
         self.circle = Circle(*keep_out.region.center[:2], radius)
         # Stops in step with the ring of views all have the same reach.
         ring_step = math.tau / AZIMUTH_STEPS["ring"]
-        start = round(self.circle.azimuth_of(robot.base_pose()) / ring_step) * ring_step
+        self._start = robot.base_pose()
+        start = round(self.circle.azimuth_of(self._start) / ring_step) * ring_step
         self._step = math.tau / STOP_COUNTS[name]
         self._azimuths = start - self._step * np.arange(STOP_COUNTS[name])
         self._at: tuple[Circle, int] | None = None  # the stop where the base stands
         self._first_open = 0
+        self._last_progress = 0.0  # where the last drive ended
+        self._unseen_progress = math.inf  # the camera could not see all the way to there
         self._stop_of_view = np.empty(0, int)
         self._poses: FloatArray | None = None
         self._is_cut_short = False
@@ -111,7 +120,7 @@ class Circuit(ArmRig):
     def finish(self) -> None:
         """Back to the first stop, if the way there is clear."""
         self._stow()
-        if self._at and self._at[1] and not self._is_cut_short:
+        if self._last_progress > 0 and not self._is_cut_short:
             try:
                 self._drive(math.tau)
             except MoveError:
@@ -127,7 +136,8 @@ class Circuit(ArmRig):
 
     def explain(self) -> str:
         circle = f"the base keeps {self.circle.radius:.2f} m from the centre"
-        cut = ", and an obstacle cuts its lap short" if self._is_cut_short else ""
+        cause = "a way that it cannot see" if self._unseen_progress < math.tau else "an obstacle"
+        cut = f", and {cause} cuts its lap short" if self._is_cut_short else ""
         return f"{circle}{cut}; {super().explain()}"
 
     def _check_place(self) -> None:
@@ -144,8 +154,7 @@ class Circuit(ArmRig):
         self._poses, (x, y, _) = views.poses, views.region.center
         if have_moved and math.dist((x, y), (self.circle.x, self.circle.y)) > _RECENTER_M:
             self.circle = replace(self.circle, x=x, y=y)
-            passed = math.ceil((self._progress(self.circle) - _AT_STOP_RAD) / self._step)
-            self._first_open = max(self._first_open, passed)
+            self._first_open = max(self._first_open, self._stops_passed())
         spread = np.linalg.norm(views.positions[:, :2] - (self.circle.x, self.circle.y), axis=1)
         if (outer := float(np.quantile(spread, 0.75))) > self.circle.radius - _EASY_REACH_M / 2:
             self.circle = replace(self.circle, radius=round(outer + _EASY_REACH_M, 2))
@@ -155,7 +164,9 @@ class Circuit(ArmRig):
         a view in reach, and their survey."""
         remaining = len(self._azimuths) - self._first_open
         narrowest = self._narrowest_circles()
-        if not narrowest and self._at is None:
+        if not narrowest and not self._has_aimed:
+            if math.isfinite(self._unseen_progress):
+                raise RobotError(Fault.BLOCKED, f"{_UNSEEN_WAY}: {_UNSEEN_REMEDY}")
             raise RobotError(
                 Fault.BLOCKED,
                 "the base has no clear way to a circle round the object: move the robot further "
@@ -193,13 +204,19 @@ class Circuit(ArmRig):
         stops = np.array([circle.stop(azimuth)[:2] for azimuth in azimuths])
         places = np.linalg.norm(route[::-1] - stops[:, None], axis=2).argmin(axis=1)
         is_free = self._footprint.passable(self.keep_out, route)[::-1][places]
+        is_free &= self._azimuths[0] - azimuths < self._unseen_progress - self._step / 2
         return int(np.logical_and.accumulate(is_free).sum())
 
     def _progress(self, circle: Circle) -> float:
         """The angle by which the base has gone round from the first stop."""
-        expected = self._at[1] * self._step if self._at else 0.0
         turned = self._azimuths[0] - circle.azimuth_of(self._robot.base_pose())
-        return expected + math.remainder(turned - expected, math.tau)
+        return self._last_progress + math.remainder(turned - self._last_progress, math.tau)
+
+    def _stops_passed(self) -> int:
+        """Until it is on the circle, the base can still steer to the first stop."""
+        if self._last_progress < self._step / 2:
+            return 0
+        return math.ceil((self._progress(self.circle) - _AT_STOP_RAD) / self._step)
 
     def _route(self, circle: Circle, progress: float) -> FloatArray:
         begun = min(self._progress(circle), progress)
@@ -208,11 +225,48 @@ class Circuit(ArmRig):
         )
 
     def _drive(self, progress: float) -> None:
-        """The laser sees one plane, so the camera first looks where the way is unseen."""
-        route = self._route(self.circle, progress)
-        self._look_at_most_of(self._footprint.widest_along(route, self.keep_out.floor_z), least=1)
-        if not self._footprint.passable(self.keep_out, route)[-1]:
-            raise MoveError("something is in the way of the base")
-        self._stow()
-        with self._moving():
-            self._robot.drive(self.circle, float(self._azimuths[0] - progress))
+        """The laser sees one plane, so the base drives only as far as the camera has looked. It
+        then looks again from there."""
+        has_arrived = False
+        while not has_arrived:
+            route = self._route(self.circle, progress)
+            count = self._seen_places(route)
+            if not self._footprint.passable(self.keep_out, route)[-1]:
+                raise MoveError("something is in the way of the base")
+            has_arrived, end = count == len(route), BasePose(*route[count - 1], 0.0)
+            if not has_arrived and math.dist(route[0], end[:2]) < _SHORTEST_DRIVE_M:
+                self._unseen_progress = progress
+                raise MoveError(_UNSEEN_WAY)
+            # A place on the way to the circle is a stop on a wider or narrower one.
+            radius = self.circle.radius + self.circle.distance_outside(end)
+            self._stow()
+            with self._moving():
+                self._robot.drive(replace(self.circle, radius=radius), self.circle.azimuth_of(end))
+            still_to_go = 0.0 if has_arrived else self._angle_along(route[count - 1 :])
+            self._at, self._last_progress = None, progress - still_to_go
+            self._first_open = max(self._first_open, self._stops_passed())
+
+    def _angle_along(self, route: FloatArray) -> float:
+        x, y = (route - (self.circle.x, self.circle.y)).T
+        return float(np.ptp(np.unwrap(np.arctan2(y, x))))
+
+    def _seen_places(self, route: FloatArray) -> int:
+        """Look along a route, and count the places from its start that the base may drive to."""
+        points, met_at = self._footprint.swept(route, self.keep_out.floor_z)
+        # A camera of short range cannot look all the way down, which is left to the laser.
+        depths = self.keep_out.floor_z + self._footprint.heights.max() - points[:, 2]
+        is_open = (depths < self._lookout.far / 2) & self._lookout.could_hide(points, self.keep_out)
+        points, met_at = points[is_open], met_at[is_open]
+        from_start = np.linalg.norm(points[:, :2] - self._start[:2], axis=1)
+        is_needed = from_start > self._footprint.radii.max() + CLEAR_AT_START_M
+        if is_needed.any():
+            self._stow()
+            self.capture()
+            is_next = is_needed & (met_at * ROUTE_STEP_M < _NEXT_STRETCH_M)
+            self._look_at_most_of(points, least=1)
+            self._look_at_most_of(points[is_next], _LOOKS_CLOSE_AHEAD, _ANY_POINT)
+        unseen_at = met_at[is_needed & self._lookout.could_hide(points, self.keep_out)]
+        if len(unseen_at) == 0:
+            return len(route)
+        # Short of it, or it would be too near for the camera's next look.
+        return max(1, int(unseen_at.min() - self._lookout.near / ROUTE_STEP_M))

@@ -20,6 +20,8 @@ from nbv_robot.shape import Part, Shape
 LINK_MARGIN_M = 0.005  # joints lag their path, so links that pass closer would touch
 _MESH_MARGIN_M = 0.001  # between the meshes of a wrist, which are built to pass close
 SELF_IMAGE_PADDING_M = 0.015
+_SIGHT_STEPS = 100
+_HAND_M = 0.15  # from the lens: what turns with the camera cannot be got out of its way
 _SAMPLES = 100
 _ALWAYS = 0.9  # of the samples
 
@@ -87,6 +89,13 @@ class Collisions:
         own = self._on_robot(frame.camera_points(), q)
         depth.flat[np.flatnonzero(frame.measured)[own]] = np.nan
         return replace(frame, depth=depth)
+
+    def hides(self, point: FloatArray, q: FloatArray) -> bool:
+        """Whether the robot comes between its camera and a point of the base's frame."""
+        lens = self._chain.camera_pose(q)[:3, 3]
+        sight_line = np.linspace(lens, point, _SIGHT_STEPS)
+        past_hand = np.linalg.norm(sight_line - lens, axis=1) > _HAND_M
+        return bool(self.shape.holds(q, sight_line[past_hand], SELF_IMAGE_PADDING_M).any())
 
     @property
     def padded_urdf(self) -> str:

@@ -3,12 +3,13 @@
 import math
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
-from nbv_planner.common.arrays import BoolArray, FloatArray
-from nbv_planner.geometry import unit_vectors
+from nbv_planner.common.arrays import BoolArray, FloatArray, IntArray
 from nbv_robot.driving import BasePose, Circle
 from nbv_robot.keep_out import KeepOut
 from nbv_robot.kinematics import Kinematics
+from nbv_robot.lookout import points_near
 
 DRIVE_MARGIN_M = 0.05  # the base strays up to half of this from its route
 ROUTE_STEP_M = 0.03
@@ -48,14 +49,16 @@ class Footprint:
             depths.max(axis=0) <= _NO_DEEPER_M
         )
 
-    def widest_along(self, route: FloatArray, floor_z: float) -> FloatArray:
-        """(K, 3) points that the widest part of the robot will pass through."""
-        widest = self.radii.argmax()
-        ahead = unit_vectors(np.gradient(route, axis=0))
-        aside = self.radii[widest] * np.column_stack([-ahead[:, 1], ahead[:, 0]])
-        places = np.vstack([route - aside, route, route + aside])[::2]
-        places = places[np.linalg.norm(places - route[0], axis=1) > 1.1 * self.radii[widest]]
-        return np.column_stack([places, np.full(len(places), floor_z + self.heights[widest])])
+    def swept(self, route: FloatArray, floor_z: float) -> tuple[FloatArray, IntArray]:
+        """(K, 3) a grid of the points that the robot passes through along (M, 2) places, and
+        the index of the place at which it first meets each."""
+        axis = np.column_stack([route, np.full(len(route), floor_z + self.heights.mean())])
+        points = points_near(axis, math.hypot(self.radii.max(), np.ptp(self.heights) / 2), floor_z)
+        heights = points[:, 2] - floor_z
+        radii = np.interp(heights, self.heights, self.radii, right=-np.inf) + DRIVE_MARGIN_M
+        is_inside = cdist(points[:, :2], route) < radii[:, None]
+        is_met = is_inside.any(axis=1) & ~is_inside[:, 0]
+        return points[is_met], is_inside[is_met].argmax(axis=1)
 
 
 def route_to(pose: BasePose, circle: Circle, start: float, sweep: float) -> FloatArray:

@@ -78,9 +78,8 @@ class KeepOut:
         points = cells.surface_points(image, CELL_M, _FARTHEST_READING_M)
         ranges = np.linalg.norm(points - eye, axis=1)
         heights = points[:, 2] - self.floor_z
-        matters = (self._off_axis(points) < WATCHED_M) | (ranges < _NEAR_CAMERA_M)
         above_floor = heights > _FLOOR_NOISE_M + _FLOOR_NOISE_PER_M * ranges
-        points = points[matters & above_floor & (heights < _HIGHEST_M)]
+        points = points[self.watches(points, eye) & above_floor & (heights < _HIGHEST_M)]
         # The object's own far side is inside its region.
         others = points[self.to_object(points) > CELL_M]
         behind = others + unit_vectors(others - eye) * np.reshape(_BEHIND_M, (-1, 1, 1))
@@ -94,6 +93,11 @@ class KeepOut:
             occupied=np.union1d(self.occupied, cells.keys_of(solid, CELL_M)),
             empty=np.union1d(self.empty, cells.keys_of(empty, EMPTY_CELL_M)),
         )
+
+    def watches(self, points: FloatArray, eye: FloatArray) -> BoolArray:
+        """At which of the (M, 3) points a surface that is seen from `eye` would be taken in."""
+        is_near_camera = np.linalg.norm(points - eye, axis=1) < _NEAR_CAMERA_M
+        return is_near_camera | (self._off_axis(points) < WATCHED_M)
 
     @cached_property
     def points(self) -> FloatArray:

@@ -1,6 +1,7 @@
 """Cells that are not what the robot was told. Contact is judged against the true meshes."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy.spatial import KDTree
 import nbv_planner as nbv
 from nbv_planner.geometry import transform_points
 from nbv_planner.scan import Stop, run_scan
+from nbv_robot.circuit import CLEAR_AT_START_M
 from nbv_robot.faults import Fault, RobotError
 from nbv_robot.free_space import along
 from nbv_robot.keep_out import KeepOut
@@ -132,6 +134,37 @@ def test_a_shelf_that_the_laser_passes_under_ends_the_lap():
     outcome, steps = scan(rig, 10)
     assert outcome.stop is Stop.NO_VIEW and 3 <= len(steps) < 10 and least_gap(rig.robot) > 0.015
     assert "an obstacle cuts its lap short" in rig.explain()
+
+
+@pytest.mark.parametrize(
+    ("sensor", "center", "size"),
+    [
+        ("d435", (-0.75, 0, 0.6), (0.3, 0.12, 0.03)),  # behind the object, from the start
+        ("d435", (0.1, 0.7, 0.05), (0.15, 0.15, 0.1)),  # under the laser, on the way back
+        ("d405", (0.3, -0.85, 0.55), (0.1, 0.3, 0.03)),  # out of range until it is near
+    ],
+)
+def test_the_base_meets_nothing_that_was_out_of_sight_when_its_drive_began(sensor, center, size):
+    mug, hidden = standing("mug", 0.45, 0.47), box(center, size, GREY)
+    rig = RobotRig(EmbeddedRobot(cell(mug, pedestal(0.47), hidden, sensor=sensor)))
+    views = rig.first_views()
+    far_side = np.where(rig.reachable(views).open, views.positions[:, 0], np.inf).argmin()
+    with suppress(nbv.MoveError):
+        rig.move(views, far_side)
+    rig.finish()
+    assert rig.robot.driven_m > 0.5 and least_gap(rig.robot) > 0.015
+
+
+def test_a_base_whose_camera_reads_nothing_says_so_and_does_not_drive_off():
+    class Covered(EmbeddedRobot):
+        def capture(self):
+            frame = super().capture()
+            return replace(frame, depth=np.full_like(frame.depth, np.nan))
+
+    rig = RobotRig(Covered(cell(standing("mug", 0.45, 0.47), pedestal(0.47), sensor="d435")))
+    with pytest.raises(RobotError, match="cannot see the way ahead"):
+        scan(rig, 2)
+    assert rig.robot.driven_m < CLEAR_AT_START_M
 
 
 def test_the_region_follows_an_object_that_is_higher_than_stated():
