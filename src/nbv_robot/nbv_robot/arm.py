@@ -31,7 +31,7 @@ _WOUND_UP_RAD = math.pi + 0.1
 
 
 class Survey(NamedTuple):
-    """Seconds of arm motion; infinite for a view that is out of reach."""
+    """The seconds of arm motion to each view, which are infinite for a view out of reach."""
 
     from_stow_s: FloatArray  # (stops, views)
     from_here_s: FloatArray  # (views,) at the first stop, from the arm's present position
@@ -40,8 +40,11 @@ class Survey(NamedTuple):
 
 
 class Arm:
-    """Joint positions come and go as the robot reports them: a continuous joint may be any number
-    of turns round."""
+    """Finds the views that an arm can safely take, and plans its moves.
+
+    Joint positions are taken and returned as the robot reports them, so a continuous joint may be
+    any number of turns from zero.
+    """
 
     def __init__(self, description: Description, limits: ArmLimits) -> None:
         self.description, self.limits = description, limits
@@ -93,8 +96,10 @@ class Arm:
     def goal_for(
         self, keep_out: KeepOut, pose: FloatArray, T_world_base: FloatArray, q: FloatArray
     ) -> FloatArray:
-        """The joints for a view from where the base really is: the safe ones that are the quickest
-        from `q`, and go through the least unseen space."""
+        """The joint positions for a view, from where the base really stands.
+
+        Of the safe ones, these are the quickest from `q` and pass through the least unseen space.
+        """
         start, space = self._unwound(q), self._space(keep_out, T_world_base)
         goals = self._goals.near(invert_pose(T_world_base) @ pose)
         goals = goals[is_short_way(self.kinematics, goals - start)]
@@ -160,12 +165,12 @@ class Arm:
         return bool(is_short_way(self.kinematics, np.ptp(path, axis=0))) and space.holds_path(path)
 
     def obstacles(self, keep_out: KeepOut, T_world_base: FloatArray) -> tuple[Obstacle, ...]:
-        """The stated solids, grown, for MoveIt. `keep_out.columns()` has what was seen."""
+        """The stated obstacles, enlarged by the clearance, as solids for MoveIt."""
         floor = max(float(self._margins.floor.min()), 0.0)
         return self._with_boxes(keep_out).obstacles(T_world_base, self.limits.clearance, floor)
 
     def _paths(self, space: FreeSpace, start: FloatArray, goal: FloatArray) -> Iterator[FloatArray]:
-        """Safe ones, the best first: straight or by the stow pose, and then detours."""
+        """Safe paths, the cheapest first: straight, drawn in or by the stow pose, then detours."""
         stow, line = self.stow, np.array([start, goal])
         drawn_in = (start + goal) / 2
         drawn_in[1:] = (drawn_in[1:] + stow[1:]) / 2
@@ -194,8 +199,11 @@ class Arm:
     def _admitting_stow(
         self, keep_out: KeepOut, T_world_base: FloatArray, goal: FloatArray
     ) -> KeepOut:
-        """A grown region is a sphere round a guess, and may take in the stow pose itself. The arm
-        still goes back there, clear of all that was stated or seen."""
+        """For a move to the stow pose, the keep-out without any grown region that holds that pose.
+
+        A grown region is only a sphere round an estimate of the object. The arm still stays clear
+        of everything that was stated or seen.
+        """
         if not (keep_out.grown and np.allclose(goal, self.stow)):
             return keep_out
         grown = tuple(

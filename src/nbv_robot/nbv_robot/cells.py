@@ -36,8 +36,10 @@ def thinned(frame: DepthFrame, stride: int) -> DepthFrame:
 
 
 def coarsened(frame: DepthFrame, side: int) -> DepthFrame:
-    """One reading for each block of pixels: the one that a quarter of the block is nearer than.
-    So neither a few strays nor a few gaps show in it."""
+    """A smaller frame, with the lower quartile of each `side` by `side` block of readings.
+
+    The quartile hides both a few stray readings and a few missing ones.
+    """
     rows, columns = (size // side for size in frame.depth.shape)
     depth = np.where(frame.depth > 0, frame.depth, np.nan)[: rows * side, : columns * side]
     blocks = depth.reshape(rows, side, columns, side).swapaxes(1, 2).reshape(rows, columns, -1)

@@ -68,8 +68,11 @@ class Chain:
         self._T_tip_camera = self.placement(self.camera_link)[1]
 
     def configuration(self, q: FloatArray, opening: float = 1.0) -> FloatArray:
-        """Every joint of the model. Those off the chain that it carries, such as fingers, are
-        at the share `opening` of their travel, and the others are near zero."""
+        """The positions of all the URDF's joints, given those of the arm.
+
+        Joints that the arm carries, such as fingers, are at the share `opening` of their travel.
+        The others are near zero.
+        """
         model, on_chain = self.model, set(self.body_joints[1:])
         low, high = model.lowerPositionLimit, model.upperPositionLimit
         full = np.clip(pinocchio.neutral(model), low, high)
@@ -85,7 +88,7 @@ class Chain:
         return full
 
     def full(self, q: FloatArray) -> FloatArray:
-        """`configuration`, quickly, for (…, joints)."""
+        """The same as `configuration`, for many (…, joints) at once."""
         return q @ self._spread + self._rest
 
     def placement(self, link: str, opening: float = 1.0) -> tuple[int, FloatArray]:
@@ -182,7 +185,7 @@ class Chain:
         return error, columns @ self._spread[:, self._chain_index].T
 
     def _joint_terms(self, k: int) -> FloatArray:
-        """The (3, 16) matrices that 1, sin and 1 − cos weigh in Rodrigues' formula."""
+        """The (3, 16) matrices that Rodrigues' formula multiplies by 1, sin q and 1 − cos q."""
         generator = np.zeros((4, 4))
         if self._slides[k]:
             generator[:3, 3] = self.axes[k]
@@ -206,7 +209,7 @@ class Chain:
 
 
 def _with_limits(robot: Element) -> str:
-    """Continuous joints made revolute, so that each has one coordinate and counts its turns."""
+    """The URDF with continuous joints made revolute, so that each has one coordinate."""
     for joint in robot.findall("joint[@type='continuous']"):
         joint.set("type", "revolute")
         if joint.find("limit") is None:

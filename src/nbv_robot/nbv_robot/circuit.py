@@ -33,7 +33,7 @@ _AT_STOP_RAD = 0.06
 CLEAR_AT_START_M = 0.3  # round the robot, where its camera cannot look before it first moves
 _SHORTEST_DRIVE_M = 0.06
 _NEXT_STRETCH_M, _LOOKS_CLOSE_AHEAD = 0.8, 8
-_ANY_POINT = 0.1  # less than one point of the lookout's grid is ever worth
+_ANY_POINT = 0.1  # below the weight of any one point, so each unseen point earns a look
 _UNSEEN_WAY = "the camera cannot see the way ahead of the base"
 _UNSEEN_REMEDY = "set `sensor` to its model, and start on a floor that is not black or shiny"
 
@@ -45,7 +45,7 @@ class Circuit(ArmRig):
     view in reach of any stop still ahead, and takes the chosen one from the first such stop.
 
     `radius` is the least. The circle widens to clear the keep-out; where no circle that has views
-    in reach can, the lap ends before the obstacle. It also ends where the camera cannot see the way.
+    in reach can, the lap ends before the obstacle. It also ends where the camera cannot see ahead.
     """
 
     def __init__(
@@ -98,7 +98,7 @@ class Circuit(ArmRig):
         first, is_open = in_reach.argmax(axis=0), in_reach.sum(axis=0) > 0
         self._stop_of_view = np.where(is_open, ahead[first], -1)
         travel_s = np.where(is_open, seconds[first, np.arange(len(views))], np.inf)
-        # Times tell the planner that no other view will open later.
+        # Giving times also tells the planner that every view which will ever open is open now.
         return Reach(is_open, travel_s + self._look_s(views) if self._is_adaptive else None)
 
     def move(self, views: ViewSpace, view: int) -> None:
@@ -127,8 +127,8 @@ class Circuit(ArmRig):
                 self._stow()
 
     def least_distance(self) -> float:
-        """Views go further out with the circle, as when the object is on a table."""
-        # A quarter of a lap passes a corner of any table, and is not stopped by a shelf beside it.
+        """How far out the views must be when the circle has to widen, as round a table."""
+        # Ask for a quarter of a lap: it must clear a table's corner, but not a shelf further round.
         circles = self._narrowest_circles().items()
         radii = (circle.radius for count, circle in circles if count > len(self._azimuths) / 4)
         radius = min(radii, default=self.circle.radius)
@@ -149,7 +149,7 @@ class Circuit(ArmRig):
             )
 
     def _follow(self, views: ViewSpace) -> None:
-        """Views that have moved with their region take the circle along, and stay inside it."""
+        """Recentre the circle on views that have moved, and widen it to stay outside them."""
         have_moved = self._poses is not None and not np.array_equal(self._poses, views.poses)
         self._poses, (x, y, _) = views.poses, views.region.center
         if have_moved and math.dist((x, y), (self.circle.x, self.circle.y)) > _RECENTER_M:
@@ -160,8 +160,10 @@ class Circuit(ArmRig):
             self.circle = replace(self.circle, radius=round(outer + _EASY_REACH_M, 2))
 
     def _fit_circle(self, views: ViewSpace) -> tuple[IntArray, Survey | None]:
-        """The stops ahead that the base can get to, on the circle with the most of them that has
-        a view in reach, and their survey."""
+        """Choose the circle with the most stops that the base can get to and a view in reach.
+
+        Returns the indices of those stops, and the arm's survey from them.
+        """
         remaining = len(self._azimuths) - self._first_open
         narrowest = self._narrowest_circles()
         if not narrowest and not self._has_aimed:
@@ -183,7 +185,7 @@ class Circuit(ArmRig):
         return ahead, survey
 
     def _narrowest_circles(self) -> dict[int, Circle]:
-        """For each count of stops ahead that some circle lets the base get to."""
+        """For each number of stops that the base could get to, the narrowest such circle."""
         remaining = len(self._azimuths) - self._first_open
         narrowest: dict[int, Circle] = {}
         for widening in _WIDENINGS_M:
@@ -213,7 +215,7 @@ class Circuit(ArmRig):
         return self._last_progress + math.remainder(turned - self._last_progress, math.tau)
 
     def _stops_passed(self) -> int:
-        """Until it is on the circle, the base can still steer to the first stop."""
+        """How many stops lie behind the base. None does until it has joined the circle."""
         if self._last_progress < self._step / 2:
             return 0
         return math.ceil((self._progress(self.circle) - _AT_STOP_RAD) / self._step)
@@ -225,8 +227,10 @@ class Circuit(ArmRig):
         )
 
     def _drive(self, progress: float) -> None:
-        """The laser sees one plane, so the base drives only as far as the camera has looked. It
-        then looks again from there."""
+        """Drive to the angle `progress` round the lap, in stretches that the camera has looked at.
+
+        The laser sees only one plane, so it cannot show by itself that the way is clear.
+        """
         has_arrived = False
         while not has_arrived:
             route = self._route(self.circle, progress)
@@ -268,5 +272,5 @@ class Circuit(ArmRig):
         unseen_at = met_at[is_needed & self._lookout.could_hide(points, self.keep_out)]
         if len(unseen_at) == 0:
             return len(route)
-        # Short of it, or it would be too near for the camera's next look.
+        # Stop short of the unseen space, so that it is in the camera's range for the next look.
         return max(1, int(unseen_at.min() - self._lookout.near / ROUTE_STEP_M))

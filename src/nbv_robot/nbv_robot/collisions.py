@@ -21,13 +21,15 @@ LINK_MARGIN_M = 0.005  # joints lag their path, so links that pass closer would 
 _MESH_MARGIN_M = 0.001  # between the meshes of a wrist, which are built to pass close
 SELF_IMAGE_PADDING_M = 0.015
 _SIGHT_STEPS = 100
-_HAND_M = 0.15  # from the lens: what turns with the camera cannot be got out of its way
+_HAND_M = 0.15  # parts this near the lens move with it, so they do not count as hiding
 _SAMPLES = 100
-_ALWAYS = 0.9  # of the samples
+_ALWAYS = 0.9  # a pair that touches in this share of random poses is not tested
 
 
 class Collisions:
-    """Links are tested in pairs, but for neighbours, those that the SRDF exempts, and those that
+    """Tests the robot against itself.
+
+    Every pair of links is tested except neighbours, pairs that the SRDF exempts, and pairs that
     touch in nearly every pose. A pair that is built closer than the margin is tested without it.
     """
 
@@ -80,7 +82,7 @@ class Collisions:
         return depth, " and ".join(self.shape.parts[index].link for index in pair)
 
     def without_robot(self, frame: Frame, q: FloatArray) -> Frame:
-        """The frame with nothing said about the rays that hit the robot itself."""
+        """The frame with no readings at the pixels that show the robot itself."""
         if isinstance(frame, CloudFrame):
             kept = ~self._on_robot(frame.points, q)
             color = None if frame.color is None else frame.color[kept]
@@ -99,8 +101,8 @@ class Collisions:
 
     @property
     def padded_urdf(self) -> str:
-        """For MoveIt, whose self-collision test has no margin: primitives before the wrist grown.
-        Its paths are checked here again."""
+        """The URDF with the primitives before the wrist enlarged, since MoveIt tests with no
+        margin."""
         robot, wrist = ElementTree.fromstring(self._chain.urdf), len(self._chain.body_joints) - 3
         grown = {part.link for part in self.shape.parts if 0 < part.body < wrist}
         for link in (link for link in robot.findall("link") if link.get("name") in grown):
@@ -187,14 +189,15 @@ class _Pairs:
         return bool(pinocchio.computeCollisions(*self._model, self._chain.full(q), True))
 
     def gaps(self, q: FloatArray) -> FloatArray:
-        """Exact for a pair that is close, and negative where it overlaps."""
+        """The distance within each pair: exact where it is small, and negative where they
+        overlap."""
         pinocchio.computeCollisions(*self._model, self._chain.full(q), False)
         results = self._results.collisionResults
         return np.array([result.distance_lower_bound for result in results]) + self.margins
 
 
 def _may_nest(a: Part, b: Part) -> bool:
-    """One link of a wrist often turns in the hollow of another, which the hulls fill in."""
+    """Whether two parts need their exact meshes: a wrist's link may turn inside another's hull."""
     return abs(a.body - b.body) <= 2 and (a.triangles is not None or b.triangles is not None)
 
 

@@ -21,7 +21,10 @@ def jumping_joint(steps_s: FloatArray, q: FloatArray, speed_limits: FloatArray) 
 
 
 def has_two_counters(numbers: Sequence[int]) -> bool:
-    """Each publisher numbers its messages upwards. A restart makes the numbers fall only once."""
+    """Whether message sequence numbers come from two publishers.
+
+    One publisher's numbers rise, and fall only once if it restarts.
+    """
     steps = np.diff(numbers)
     return bool(np.any(numbers) and (steps <= 0).sum() > 1)
 
@@ -44,7 +47,7 @@ class TransformRecord:
             recent.popleft()
 
     def contradiction(self, frames: Sequence[str], now: float) -> str | None:
-        """In words, for the first doubtful transform between these frames and the root."""
+        """Describe the first conflicting transform between these frames and the root, if any."""
         pending, seen = list(frames), set()
         while pending:
             if (child := pending.pop()) in seen:
@@ -63,7 +66,10 @@ class TransformRecord:
 
 
 def _disagreement(values: list[tuple[str, tuple[float, ...]]], is_static: bool) -> str | None:
-    """A static transform has one value. One that moves does not keep leaping there and back."""
+    """How far apart a transform's values are, if they must come from two publishers.
+
+    That is so if a static transform has two values, or a moving one keeps leaping to and fro.
+    """
     poses = np.array([pose for _, pose in values])
     poses[poses[:, 3:] @ poses[0, 3:] < 0, 3:] *= -1
     steps = np.diff(poses, axis=0)

@@ -70,7 +70,8 @@ class Circle:
     radius: float
 
     def stop(self, azimuth: float) -> BasePose:
-        """On the circle and heading clockwise, so with the centre on the right."""
+        """The pose on the circle at `azimuth`, heading clockwise, so with the centre on the
+        right."""
         x, y = self.radius * math.cos(azimuth), self.radius * math.sin(azimuth)
         return BasePose(self.x + x, self.y + y, azimuth - math.pi / 2)
 

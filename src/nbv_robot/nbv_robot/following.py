@@ -16,9 +16,11 @@ _LEAD_S = 0.3  # how much further along the arm may be than the time since its l
 
 
 class Follower:
-    """Judges joint states by the nearest point of the path, so that a slow arm is no fault.
+    """Checks that the arm follows a trajectory.
 
-    `start_s` is how long the arm may take to get going, and to settle within `tolerance`.
+    Each joint state is compared with the nearest point of the path, whatever its time, so a slow
+    arm is no fault. `start_s` is how long the arm may take to get going, and to settle within
+    `tolerance`.
     """
 
     def __init__(
@@ -60,9 +62,10 @@ class Follower:
         return False
 
     def hold(self, silent_s: float) -> Trajectory:
-        """A stop where the arm is, going by the last state on the path, which is `silent_s` old.
+        """A trajectory that stops the arm where it should be now, `silent_s` after its last state.
 
-        An old state leaves doubt of that much travel, so the stop is given that much longer.
+        The arm may have travelled meanwhile, so the stop is given that much longer and is never a
+        jump.
         """
         elapsed = self._stamp - self._began
         pace = min(self._times[self._at] / elapsed, 1.0) if elapsed > _LEAD_S else 1.0

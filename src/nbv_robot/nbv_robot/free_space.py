@@ -50,7 +50,7 @@ class Margins:
     def against(
         self, keep_out: KeepOut, T_world_base: FloatArray, q: FloatArray, exact: bool = False
     ) -> FloatArray:
-        """(N, 3) the same for the support, the object and the obstacles; one base, or N."""
+        """(N, 3) how far (N, joints) go into the margins of the support, object and obstacles."""
         poses = T_world_base.reshape(-1, 1, 4, 4) @ self.kinematics.body_poses(q)
         things = (keep_out.to_support, keep_out.to_object, keep_out.to_obstacles)
         return self.kinematics.collisions.shape.skin.intrusions(poses, things, self._bodies, exact)
@@ -76,7 +76,8 @@ class FreeSpace:
         )
 
     def holds_path(self, path: FloatArray) -> bool:
-        """Whether the straight lines between waypoints are safe. Most faults show coarsely."""
+        """Whether the straight lines between waypoints are safe. A quick, coarse test comes
+        first."""
         steps = along(path)
         return self.holds(steps[len(steps) // 2 % 8 :: 8]) and self.holds(steps)
 
@@ -161,7 +162,10 @@ class FreeSpace:
         return np.array(path)[kept]
 
     def _straightened(self, path: FloatArray, deepest: FloatArray) -> FloatArray:
-        """The arm rests at each waypoint, so one line is much quicker than many."""
+        """One straight line in place of `path`, if it goes no deeper into any margin.
+
+        The arm rests at each waypoint, so one line is much quicker than many.
+        """
         line = path[[0, -1]]
         return line if (self.depths(along(line)) <= deepest + 1e-9).all() else path
 

@@ -19,7 +19,7 @@ _PARKED_OFF_M = 0.05
 
 
 def effort(change: FloatArray) -> FloatArray:
-    """Of (…, joints) moves: the longest turn sets the time, and the others add a little."""
+    """The cost of (…, joints) moves: the longest turn, plus a little for the others."""
     return np.abs(change).max(axis=-1) + 0.15 * np.abs(change).sum(axis=-1)
 
 
@@ -36,8 +36,11 @@ def _repeats(q: FloatArray) -> BoolArray:
 
 
 class Goals:
-    """Solutions are kept by pose in the base's frame, so one stop's serve all round a circle, and
-    a keep-out that has grown only has them checked again."""
+    """Finds safe joint positions for views.
+
+    Inverse kinematics is cached by the camera's pose in the base's frame. So one stop's solutions
+    serve every stop of a circle, and a keep-out that has grown only needs them checked again.
+    """
 
     def __init__(self, margins: Margins) -> None:
         self._margins, self._kinematics = margins, margins.kinematics
@@ -83,8 +86,10 @@ class Goals:
         return goals.reshape(*shape, len(start)), lost.reshape(shape)
 
     def near(self, T_base_camera: FloatArray) -> FloatArray:
-        """(N, joints) exact solutions for one pose, among them those that a survey found for
-        nearly that pose, as from a stop where the base has parked a little off."""
+        """(N, joints) solutions for one pose, started from those cached for poses close to it.
+
+        So a view that a survey found in reach stays in reach when the base parks a little off.
+        """
         fresh = self._solutions(T_base_camera[None])[0][0]
         keys = list(self._known)
         known = np.frombuffer(b"".join(keys), np.int32).reshape(-1, 3, 2) * _SAME_POSE_M
@@ -98,7 +103,8 @@ class Goals:
         return goals[np.isfinite(goals[:, 0]) & ~_repeats(goals)]
 
     def _solutions(self, in_base: FloatArray) -> tuple[FloatArray, IntArray]:
-        """(N, SOLUTIONS, joints), and what each loses to, of all that needs no keep-out."""
+        """The (N, SOLUTIONS, joints) solutions, and each one's `Loss` before any keep-out is
+        tested."""
         if len(self._known) > _REMEMBERED_POSES:
             self._known.clear()
         rounded = np.rint(in_base[:, :3, 2:] / _SAME_POSE_M).astype(np.int32)

@@ -46,7 +46,10 @@ class Obstacle:
 
 @dataclass(frozen=True, eq=False)
 class KeepOut:
-    """In the world. The support stands within `support_radius` of the stated region's centre."""
+    """The space that the robot must stay out of, in the world frame.
+
+    The object's support stands within `support_radius` of the stated region's centre.
+    """
 
     region: Region
     support_radius: float
@@ -61,9 +64,7 @@ class KeepOut:
         bottom = region.center[2] - region.diagonal / 2
         if region.support_z is not None and max(region.support_z, bottom) < lowest:
             on_floor = region.support_z < self.floor_z + CELL_M < lowest - CELL_M
-            if (
-                on_floor
-            ):  # the pedestal was taken for part of the object, and is kept out of already
+            if on_floor:  # the region takes in the pedestal, which has its own keep-out
                 return self
         for known in (self.region, *self.grown):
             needed = math.dist(region.center, known.center) + region.diagonal / 2
@@ -72,7 +73,7 @@ class KeepOut:
         return replace(self, grown=(*self.grown, region))
 
     def with_frame(self, frame: Frame) -> "KeepOut":
-        """With all that a frame shows. The robot itself must have been taken out of it."""
+        """This keep-out plus every surface in a frame, from which the robot has been masked out."""
         image = frame.as_depth()
         eye = image.T_world_camera[:3, 3]
         points = cells.surface_points(image, CELL_M, _FARTHEST_READING_M)
@@ -95,7 +96,7 @@ class KeepOut:
         )
 
     def watches(self, points: FloatArray, eye: FloatArray) -> BoolArray:
-        """At which of the (M, 3) points a surface that is seen from `eye` would be taken in."""
+        """Which of the (M, 3) points the keep-out would record, if seen from the position `eye`."""
         is_near_camera = np.linalg.norm(points - eye, axis=1) < _NEAR_CAMERA_M
         return is_near_camera | (self._off_axis(points) < WATCHED_M)
 
@@ -108,7 +109,7 @@ class KeepOut:
         """Which of the (…, 3) points are in space that was seen to be empty."""
         return cells.contains(self.empty, cells.keys_of(points, EMPTY_CELL_M))
 
-    # The distances of (M, 3) points. Any that is beyond `bound` may be given as larger still.
+    # These give the distances of (M, 3) points. One that exceeds `bound` may be overstated.
 
     def to_support(self, points: FloatArray, bound: float = math.inf) -> FloatArray:
         if self.support_radius <= 0 or self._support_top <= self.floor_z:
@@ -134,7 +135,8 @@ class KeepOut:
     def obstacles(
         self, T_world_base: FloatArray, clearance: float, floor_clearance: float
     ) -> tuple[Obstacle, ...]:
-        """All but the seen cells, in the base's frame and grown by their clearance."""
+        """Everything but the seen cells, as solids in the base's frame, enlarged by the
+        clearance."""
         T_base_world, more = invert_pose(T_world_base), 2 * clearance
         yaw = math.atan2(T_base_world[1, 0], T_base_world[0, 0])
 
@@ -157,7 +159,8 @@ class KeepOut:
         return tuple(solids)
 
     def columns(self) -> tuple[FloatArray, FloatArray]:
-        """The occupied cells as fewer boxes: the (M, 3) centres and sizes of their upright runs."""
+        """The occupied cells merged into vertical runs: the (M, 3) centres and sizes of those
+        boxes."""
         first = np.flatnonzero(np.diff(self.occupied, prepend=self.occupied[:1] - 2) != 1)
         heights = np.diff(first, append=len(self.occupied)) * CELL_M
         sizes = np.column_stack([np.full((len(first), 2), CELL_M), heights])

@@ -45,7 +45,8 @@ class Kinematics(Chain):
 
     @cached_property
     def stow(self) -> FloatArray:
-        """As stated; or else drawn in, with the camera raised and facing the table ahead."""
+        """The parking pose. If none is stated: drawn in, with the camera raised and facing the
+        table."""
         low, high = self._stated_limits
         if self._stated_stow is None:
             return self._derived_stow(low + 10 * LIMIT_MARGIN, high - 10 * LIMIT_MARGIN)
@@ -77,7 +78,7 @@ class Kinematics(Chain):
         return float(np.linalg.norm(offsets, axis=1).max())
 
     def unwrapped(self, q: FloatArray) -> FloatArray:
-        """Reported positions, with those of continuous joints taken the nearest way to stow."""
+        """Reported positions, with each continuous joint brought to within half a turn of stow."""
         return np.where(self.is_endless, self._nearest_turn(q), q)
 
     def is_moved_by_arm(self, link: str) -> bool:

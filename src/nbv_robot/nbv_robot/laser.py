@@ -66,7 +66,8 @@ def find_support(points: FloatArray, settings: LaserSettings) -> Circle:
 
 
 def support_about(x: float, y: float, points: FloatArray, settings: LaserSettings) -> Circle:
-    """The circle about a known centre that holds the returns near it; of no size if none are."""
+    """The circle about a known centre that holds the returns near it. With none, its radius is
+    0."""
     distances = np.linalg.norm(points - (x, y), axis=1)
     return Circle(x, y, float(distances[distances < settings.widest_support / 2].max(initial=0)))
 
@@ -110,7 +111,7 @@ def _could_be_support(thing: FloatArray, settings: LaserSettings) -> bool:
 
 
 def _circle_round(outline: FloatArray) -> Circle:
-    """The support is taken to be as deep as it is wide, which a flat face alone cannot show."""
+    """The circle round a support's returns, taking it to be as deep as it is wide."""
     half_width = _width(outline) / 2
     middle = outline.mean(axis=0)
     guess = middle * (1 + half_width / np.linalg.norm(middle))

@@ -18,7 +18,8 @@ _UNCONFIRMED_M = 0.35
 
 
 class LaserWatch:
-    """For drives round one centre. Points are (M, 2) returns in the base's frame."""
+    """Checks the laser on drives round one centre. Points are (M, 2) returns in the base's
+    frame."""
 
     def __init__(self, settings: LaserSettings) -> None:
         self._settings = settings
@@ -71,7 +72,10 @@ class LaserWatch:
             self._unconfirmed_m = 0.0 if moved >= _FEWEST_VOTES else self._unconfirmed_m + driven_m
 
     def wants_a_look_aside(self) -> bool:
-        """A lone round pedestal looks the same all round its circle, but not after a turn."""
+        """Whether the base should turn on the spot, so that the laser can confirm that it moves.
+
+        A lone round pedestal looks the same from all round the circle, so driving shows nothing.
+        """
         if wanted := self._unconfirmed_m > _UNCONFIRMED_M:
             self._unconfirmed_m, self._earlier = -_UNCONFIRMED_M, None
         return wanted

@@ -17,10 +17,9 @@ _NOISE_M = 0.03
 
 
 def located(keep_out: KeepOut, frame: Frame) -> Region:
-    """The stated region, unless the object that the frame shows juts well out of its upper half.
+    """The stated region, or a corrected one if the object juts well out of its upper half.
 
-    One frame from far off cannot tell an object from what it stands on, and close views will, so
-    nothing lower counts.
+    The lower half is ignored: one distant frame cannot tell the object from what it stands on.
     """
     stated = keep_out.region
     seen = Tracker(stated, refine_poses=False).add(frame)[-1]
@@ -31,7 +30,7 @@ def located(keep_out: KeepOut, frame: Frame) -> Region:
         return stated
     low, high = np.quantile(points, [0.002, 0.998], axis=0)
     if keep_out.support_radius > 0:
-        # The pedestal is not the object, and says better than the near side where its middle is.
+        # Leave the pedestal out, and centre on its axis, since only the near side was seen.
         offsets = points[:, :2] - stated.center[:2]
         is_wider = np.hypot(*offsets.T) > keep_out.support_radius + _NOISE_M
         if is_wider.mean() > _JUTTING_SHARE:
@@ -51,7 +50,7 @@ def roof_height(keep_out: KeepOut) -> float | None:
     rings = off_axis // EMPTY_CELL_M
     for height in np.unique(points[off_axis < diagonal / 2, 2]):
         level = (np.abs(points[:, 2] - height) < _NOISE_M) & (off_axis < 2 * diagonal)
-        # Unbroken from the axis outwards, so that a shelf of the same height is not a part of it.
+        # Keep only the rings that adjoin from the axis outwards, which leaves out a separate shelf.
         held = np.unique(rings[level])
         roof = points[level & np.isin(rings, held[held - np.arange(len(held)) == held[0]])]
         if math.hypot(*np.ptp(roof[:, :2], axis=0)) > _ROOF_SPAN * diagonal:

@@ -26,8 +26,11 @@ _SIGHT_STEPS = 16
 
 
 class Lookout:
-    """A point was *looked at* if anything there would have shown. That is less than its having
-    been seen empty, for which there must be something in range behind it."""
+    """Remembers where the camera has looked.
+
+    A point counts as *looked at* if an obstacle there would have shown in some frame. It need not
+    have been seen to be empty, which also takes a reading from something behind it.
+    """
 
     def __init__(self, floor_z: float) -> None:
         self._floor_z, (self.near, self.far) = floor_z, _USUAL_RANGE_M
@@ -82,8 +85,10 @@ class Lookout:
         return itself & np.any(neighbours, axis=0)
 
     def next_target(self, points: FloatArray, least: float, keep_out: KeepOut) -> FloatArray | None:
-        """The point to face so as to look at most of what is left of (M, 3) `points`, if that is
-        at least so many. No way is given twice from one place."""
+        """The point to face so as to see most of the (M, 3) `points` that are not yet looked at.
+
+        None if no look would show `least` of them. No direction is given twice from one place.
+        """
         points = points[self.unlooked(points, keep_out) & keep_out.watches(points, self.eye)]
         ranges, ways = np.linalg.norm(points - self.eye, axis=1), unit_vectors(points - self.eye)
         is_open = (ranges > 1.2 * self.near + SPACING_M) & (ranges < self.far)

@@ -8,7 +8,10 @@ from nbv_planner.common.arrays import IntArray
 
 
 class Loss(IntEnum):
-    """In the order of the tests. A view is lost to the last test that any solution got to."""
+    """Why a view is out of reach, in the order of the tests.
+
+    A view has several joint solutions. Its loss is that of the one which passed the most tests.
+    """
 
     REACH = 0
     CABLES = 1
@@ -42,7 +45,7 @@ def explain_losses(lost: IntArray) -> str:
     text = f"{counts[Loss.NONE]} of {len(lost)} views are in reach"
     if not causes:
         return text
-    # An arm reaches few of any object's views, so the other causes tell more.
+    # Many views are always beyond reach, so advice on the largest other cause comes first.
     telling = next((loss for loss in causes if loss != Loss.REACH), Loss.REACH)
     advice = dict.fromkeys(WORDS[loss][1] for loss in (telling, causes[0]))
     losses = ", ".join(f"{counts[loss]} to {WORDS[loss][0]}" for loss in causes)

@@ -18,7 +18,7 @@ _TILT_RAD = np.radians(45)
 
 
 def nominal_hand_eye(description: Description, flange: str) -> tuple[float, ...]:
-    """Beside the tool, on its slimmest side, and looking the way that it points."""
+    """A camera mount beside the tool, on its slimmest side, looking the way that it points."""
     chain = Chain(description.model_copy(update={"flange": flange, "hand_eye": (0.0,) * 6}))
     body, T_body_flange = chain.placement(flange)
     parts = [p for p in Shape(chain).parts if p.body == body and "camera" not in p.link]

@@ -34,8 +34,11 @@ def held_back(
     diagonal: float,
     least_distance: float = 0.0,
 ) -> Sensor:
-    """The sensor to make views for: no nearer than lets a tool that juts past the lens clear the
-    object, or than `least_distance` from its centre."""
+    """The sensor with its least range raised, so that views are made far enough back.
+
+    A tool that juts past the lens then clears the object, and no view is nearer to the object's
+    centre than `least_distance`.
+    """
     body, T_body_camera = kinematics.placement(kinematics.camera_link)
     skin = kinematics.collisions.shape.skin
     tool = skin.points[skin.body == body].reshape(-1, 3)
@@ -46,7 +49,7 @@ def held_back(
 
 
 def survey_place(arm: Arm, region: Region, sensor: Sensor, every: int = 1) -> Place:
-    """Of `every` so many of the views round the region, for an arm at the world's origin."""
+    """How well an arm at the origin sees a region, judged on one view in `every`."""
     sensor = held_back(sensor, arm.kinematics, arm.limits.clearance, region.diagonal)
     views, keep_out = ViewSpace.around(region, sensor), KeepOut(region, 0.0)
     stow, base = arm.kinematics.stow, np.eye(4)
@@ -58,7 +61,10 @@ def survey_place(arm: Arm, region: Region, sensor: Sensor, every: int = 1) -> Pl
 
 
 def best_place(arm: Arm, diagonal: float, height: float, sensor: Sensor) -> Region:
-    """For an object of that diagonal and height, on the side where the stowed camera is."""
+    """The region on the table where the arm sees most of an object of this diagonal and height.
+
+    It is sought on the side that the stowed camera faces.
+    """
     kinematics = arm.kinematics
     shoulder = kinematics.body_poses(kinematics.stow[None])[0, 1, :2, 3]
     camera = kinematics.camera_pose(kinematics.stow)

@@ -51,12 +51,12 @@ class Profile:
         return {name: value for name, value in values.items() if value is not None} | self.ros
 
     def changed(self, **description: Any) -> "Profile":
-        """This profile with other values in its description."""
+        """This profile, with the given values replaced in its description."""
         values = self.description.model_dump(exclude_unset=True) | description
         return replace(self, description=_checked(Description, values, self.name))
 
     def simulated(self) -> tuple["Profile", list[str]]:
-        """With what the profile leaves open filled in, and a line to say so for each such thing."""
+        """This profile with a simulator's choices for what it leaves open, and a note on each."""
         robot = self.description
         if robot.urdf is None:
             fitted = {"rear_caster": True, "ballast_kg": SIMULATED_BALLAST_KG}

@@ -84,7 +84,7 @@ class ArmRig:
         return self._located
 
     def least_distance(self) -> float:
-        """From the object's centre to a view, below which the rig would reach few."""
+        """How far from the object's centre the views must be for this rig to reach them."""
         return 0.0
 
     def explain(self) -> str:
@@ -95,7 +95,7 @@ class ArmRig:
         """Raise if what has been seen shows that the stated place cannot be right."""
 
     def _look_round(self, views: ViewSpace) -> None:
-        """What else there is to see before the first view."""
+        """Look at the space that the robot will move through, before the first view."""
 
     def _take_in(self, views: ViewSpace) -> None:
         self.keep_out = self.keep_out.grown_to_hold(views.region)
@@ -114,11 +114,11 @@ class ArmRig:
             raise NbvError(f"no view could be reached: {self.explain()}")
 
     def _look_s(self, views: ViewSpace) -> FloatArray:
-        """Views in space that was seen to be empty are preferred; another may need a look."""
+        """The seconds added to each view in unseen space, for the look that it may need first."""
         return LOOK_S * ~self.keep_out.is_empty(views.positions)
 
     def _look(self, point: FloatArray) -> Frame | None:
-        """A look that cannot be taken is done without."""
+        """Turn the camera to a point and take a frame. None if it cannot be turned there safely."""
         with suppress(MoveError):
             with self._moving():
                 self._robot.look(self.keep_out, point)
@@ -155,7 +155,7 @@ class ArmRig:
 
     @contextmanager
     def _moving(self) -> Iterator[None]:
-        """A move that stopped short may have touched something, so no other follows it."""
+        """Guard a move. Once one has stopped short, and may have touched something, refuse all."""
         if self._halted:
             raise RobotError(self._halted.fault, f"nothing moves after a fault: {self._halted}")
         try:
@@ -176,7 +176,8 @@ class FixedArm(ArmRig):
         return Reach(np.isfinite(seconds), seconds + self._look_s(views))
 
     def move(self, views: ViewSpace, view: int) -> None:
-        """By the stow pose if need be, as when a joint would have to go the long way round."""
+        """Go to a view, by way of the stow pose if the direct move is unsafe or over half a
+        turn."""
         if len(self._lost) != len(views):
             self.reachable(views)
         self._take_in(views)
@@ -186,7 +187,7 @@ class FixedArm(ArmRig):
         self._stow()
 
     def _look_round(self, views: ViewSpace) -> None:
-        """Wherever the wrist may go, and round the base, where the elbow will."""
+        """Look wherever the wrist may go, and round the base, where the elbow will swing."""
         base, floor_z = self._robot.base_pose(), self.keep_out.floor_z
         half_span = math.dist(base[:2], views.region.center[:2]) / 2 + _ROUND_CAMERA_M
         elbow = points_near(

@@ -154,7 +154,8 @@ class Shape:
         return inside
 
     def _surface(self, body: int) -> FloatArray:
-        """The outermost point of each small cell, which keeps corners, less the buried ones."""
+        """Points on the outside of a body: the outermost of each small cell, so corners are
+        kept."""
         parts = [part for part in self.parts if part.body == body]
         kept = []
         for part in parts:
@@ -172,7 +173,7 @@ class Shape:
 
 
 def _patches(points: FloatArray) -> list[FloatArray]:
-    """The points, halved along their longest side until the groups are small."""
+    """The points in small groups, made by halving along the longest side again and again."""
     if len(points) <= PATCH_POINTS:
         return [points]
     ordered = points[np.argsort(points[:, np.ptp(points, axis=0).argmax()])]
@@ -180,7 +181,7 @@ def _patches(points: FloatArray) -> list[FloatArray]:
 
 
 def _hull(points: FloatArray) -> ConvexHull:
-    """Of its own corners only. The jiggle lets flat shapes through."""
+    """The convex hull, holding only its corners. Qhull's joggle option lets flat shapes through."""
     return ConvexHull(_outer(points), qhull_options="QJ")
 
 
@@ -220,7 +221,7 @@ def _read_solid(solid: Element, link: str) -> tuple[FloatArray, FloatArray | Non
 
 @lru_cache(maxsize=64)
 def _read_mesh(path: str) -> tuple[FloatArray, FloatArray]:
-    """The corners of its hull, and its triangles."""
+    """A mesh file's hull corners, and its triangles."""
     try:
         scene = trimesh.load_scene(path, process=False, skip_materials=True)
         scene = scene.convert_units("meters") if scene.units else scene

@@ -18,7 +18,7 @@ class Trajectory:
 
     @classmethod
     def through(cls, path: FloatArray, speeds: FloatArray, acceleration: float) -> "Trajectory":
-        """Rests at each waypoint, and so keeps to the straight lines that were checked."""
+        """A trajectory that rests at each waypoint, and so keeps to the lines that were checked."""
         durations = move_duration(np.diff(path, axis=0), speeds, acceleration)
         return cls(np.r_[0, np.cumsum(np.maximum(durations, 0.05))], path, np.zeros_like(path))
 

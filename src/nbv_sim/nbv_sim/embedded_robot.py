@@ -23,7 +23,7 @@ CAPTURE_S = 0.5  # to settle, and to wait for the next image
 
 
 class EmbeddedRobot:
-    """Moves at once, and counts the time that the moves would take."""
+    """A robot with no physics: it moves at once, and counts the time that would take."""
 
     def __init__(
         self,
@@ -72,7 +72,8 @@ class EmbeddedRobot:
             self._move_arm(keep_out, self.arm.kinematics.stow)
 
     def capture(self) -> Frame:
-        """The robot hides what is behind it, and is then taken out, as on hardware."""
+        """A frame in which the robot hides what is behind it and is then masked out, as on
+        hardware."""
         self.elapsed_s += CAPTURE_S
         kinematics, base = self.arm.kinematics, self.pose.matrix()
         bodies = base @ kinematics.body_poses(self.q[None])[0]
@@ -106,7 +107,7 @@ class EmbeddedRobot:
 def as_sensed(
     exact: DepthFrame, sensor: Sensor, noise: CameraNoise | None, rng: np.random.Generator
 ) -> DepthFrame:
-    """With the noise, and with nothing read outside the sensor's range."""
+    """An exact frame as the sensor would give it: with noise, and nothing outside its range."""
     frame = exact if noise is None else noise.spoil(exact, rng)
     in_range = (frame.depth >= sensor.near) & (frame.depth <= sensor.far)
     return replace(frame, depth=np.where(in_range, frame.depth, np.nan))

@@ -35,8 +35,11 @@ MOBILE_START = BasePose(1.3, 0.0, 2.9)  # from the object: facing it, but not sq
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """A mobile robot starts away from the object; a fixed arm is the origin, and the floor is
-    its table."""
+    """A simulated cell.
+
+    A mobile robot starts away from the object. A fixed arm stands at the origin, and the floor is
+    its table.
+    """
 
     mesh: Mesh  # the object, as placed
     keep_out: KeepOut  # what the robot is told
@@ -46,8 +49,10 @@ class Scene:
 
     @classmethod
     def of(cls, mesh: Mesh, profile: Profile, size: float | None = None) -> "Scene":
-        """For a `simulated` profile. `size` is the object's diagonal: by default the profile's,
-        or else one that the robot suits."""
+        """The scene for a profile that `Profile.simulated` has completed.
+
+        `size` is the object's diagonal: by default the profile's, or else one that suits the robot.
+        """
         robot = profile.description
         size = size or profile.diagonal or usual_size(robot)
         height = float(np.ptp(mesh.vertices[:, 2])) * size / mesh.diagonal
@@ -99,7 +104,8 @@ class Scene:
     def view_maker(
         self, first: Region, least_distance: float = 0.0
     ) -> Callable[[Region], ViewSpace]:
-        """An arm on a table has views at several distances. The others have the ring."""
+        """What makes a region's views: at several distances for a table arm, and otherwise the
+        ring."""
         clearance = self.profile.limits.clearance
         sensor = held_back(self.sensor, self._kinematics, clearance, first.diagonal, least_distance)
         return partial(
@@ -126,7 +132,7 @@ def reference_profile(mobile: bool) -> Profile:
 
 
 def has_table(robot: Description) -> bool:
-    """The reference arm has a stand instead, and a mobile robot the floor."""
+    """Whether the object lies on the arm's table. For the reference robot it is on a pedestal."""
     return robot.urdf is not None and not robot.mobile
 
 

@@ -67,7 +67,7 @@ def fixed_camera_pose(scene: Scene) -> FloatArray:
 
 
 class EmbeddedTable:
-    """Turns at once, and counts the time. A hand misses each angle by about `hand_error`."""
+    """A table that turns at once and counts the time. A hand misses by about `hand_error`."""
 
     def __init__(
         self,

@@ -25,7 +25,7 @@ _OPTIONAL = ("sigma_accuracy", "sigma_mean", "sigma_nbv", "sigma_whole", "limit"
 
 
 def seconds(stamp: Any) -> float:
-    """Of a Time or Duration message."""
+    """A Time or Duration message in seconds."""
     return float(stamp.sec + stamp.nanosec * 1e-9)
 
 
@@ -52,7 +52,7 @@ def pose_msg(pose: FloatArray) -> Pose:
 
 
 def poses_from(poses: Sequence[Pose]) -> FloatArray:
-    """(N, 4, 4)."""
+    """Pose messages as (N, 4, 4) matrices."""
     pairs = ((pose.position, pose.orientation) for pose in poses)
     rows = np.array([(p.x, p.y, p.z, q.x, q.y, q.z, q.w) for p, q in pairs]).reshape(-1, 7)
     if not (np.isfinite(rows).all() and np.allclose((rows[:, 3:] ** 2).sum(axis=1), 1, atol=0.02)):
@@ -103,7 +103,7 @@ def views_from(views: msg.Views) -> ViewSpace:
 
 
 def image_msg(pixels: np.ndarray, header: Header) -> Image:
-    """Of (H, W) metres or (H, W, 3) RGB."""
+    """An Image message of (H, W) depths in metres, or of (H, W, 3) RGB."""
     encoding, kind = ("32FC1", "<f4") if pixels.ndim == 2 else ("rgb8", "u1")
     data = array("B", np.asarray(pixels, kind).tobytes())
     height, width = pixels.shape[:2]
@@ -164,7 +164,7 @@ def frame_msg(frame: Frame, header: Header, frame_id: str = "") -> msg.PosedFram
 
 
 def frame_from(posed: msg.PosedFrame, raw_depth: bool = False, raw_color: bool = False) -> Frame:
-    """A raw image still has the distortion that its CameraInfo describes."""
+    """The frame in a message. A raw image is undistorted as its CameraInfo describes."""
     pose = pose_from(posed.camera_pose)
     if not posed.depth.width:
         if not posed.cloud.fields:

@@ -14,7 +14,7 @@ class GoalTopic:
         self._wanted: deque[PoseStamped | None] = deque()
 
     def show(self, goal: PoseStamped | None) -> None:
-        """With None, a listener that starts later hears no goal."""
+        """Publish a goal and latch it. None withdraws it, so that a later listener hears none."""
         self._wanted.append(goal)
         self._node.between_callbacks(self._publish_next)
 

@@ -17,7 +17,7 @@ _PRESENT_BEATS = 5
 
 
 def beat_until(node: Node, stopping: Event) -> None:
-    """The id tells a restarted node from the one that held a goal."""
+    """Publish the node's name until `stopping`, with an id that a restart changes."""
     quick, slow = (node.create_publisher(String, name, 1) for name in (_QUICK_TOPIC, _SLOW_TOPIC))
     beat = String(data=f"{node.get_name()} {uuid.uuid4().hex}")
     for count in itertools.count():

@@ -15,7 +15,7 @@ _LOCK_FILE = re.compile(r"/dev/shm/(fastrtps_\w+)_[es]l")
 
 
 def init_ros() -> None:
-    """The user's own profile, or choice of transports, is left as it is."""
+    """Start rclpy with our Fast DDS profile, unless the user has set a profile or transports."""
     if "FASTDDS_BUILTIN_TRANSPORTS" not in os.environ:
         os.environ.setdefault("FASTRTPS_DEFAULT_PROFILES_FILE", str(_PROFILE))
     # rclpy's own handlers would shut ROS down before the robot could be told to stop.

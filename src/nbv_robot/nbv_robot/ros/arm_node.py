@@ -79,7 +79,8 @@ class ArmNode(RobotNode):
         return self._poses.in_world(self._arm.kinematics.base_link, None, cancel)
 
     def _steadied(self, T_world_base: FloatArray) -> FloatArray:
-        """The same pose while the base stands, since jitter would have reach worked out anew."""
+        """The base's pose without its jitter while it stands, so that cached solutions are
+        reused."""
         if not np.allclose(T_world_base, self._parked, atol=0.002):
             self._parked = T_world_base
         return self._parked

@@ -125,11 +125,11 @@ class BaseNode(RobotNode):
         return self._state.was_still(latest - AT_REST_S, latest)
 
     def _odometry_time(self) -> float:
-        """Of its last message, on the node's clock."""
+        """The time of the last odometry message, on the node's clock."""
         return self._state.odometry.samples()[-1].stamp + self._state.odometry.offset()
 
     def _follow(self, driver: Driver, circle: Circle, job: Job) -> None:
-        """One command for each odometry message, so that none is sent blind."""
+        """Drive, with one command for each odometry message, so that none is sent blind."""
         peers: set[str] = set()
         stamp = progress_stamp = self._state.odometry.samples()[-1].stamp
         progress_pose, unhindered = self._pose(), time.monotonic()
@@ -212,7 +212,7 @@ class BaseNode(RobotNode):
 
 
 def _has_readings(scan: LaserScan) -> bool:
-    """A scan of nothing but zeros and NaN says nothing, and so is as good as silence."""
+    """Whether a scan has any reading. One of only zeros and NaN counts as silence."""
     return bool((np.abs(scan.ranges) > 0).any())
 
 

@@ -16,7 +16,7 @@ _SEND_S = 30.0
 
 
 class TopicController:
-    """`name` is a joint trajectory controller's. On its topic, it reports nothing back."""
+    """Sends trajectories on the topic of the controller `name`, which reports nothing back."""
 
     def __init__(self, node: NbvNode, name: str, joints: list[str]) -> None:
         self._node, self._name, self._joints = node, node.resolve_topic_name(name), joints
@@ -37,7 +37,7 @@ class TopicController:
         return None
 
     def hold(self, stop: Trajectory) -> None:
-        """The controller ignores an empty trajectory, so a stop is one with a single point."""
+        """Replace the running trajectory with `stop`. The controller would ignore an empty one."""
         self._publisher.publish(trajectory_msg(stop, self._joints))
 
     def _is_ready(self) -> bool:

@@ -32,7 +32,11 @@ def floor_under(T_world_base: FloatArray) -> float:
 
 
 def site_from(site: msg.Site, default_radius: float | None, T_world_base: FloatArray) -> KeepOut:
-    """With no radius from either, an object that is clear of the floor is given a pedestal."""
+    """The keep-out that a message describes.
+
+    If neither it nor the parameter gives a support radius, an object above the floor gets a
+    pedestal.
+    """
     region, floor_z = region_from(site.region), floor_under(T_world_base)
     if default_radius is None:
         is_raised = region.center[2] - floor_z > region.diagonal
@@ -48,7 +52,7 @@ def site_from(site: msg.Site, default_radius: float | None, T_world_base: FloatA
 
 
 def trajectory_msg(trajectory: Trajectory, joints: list[str]) -> JointTrajectory:
-    """Unstamped, so that it starts on arrival."""
+    """A trajectory as a message. It has no stamp, so the controller starts it on arrival."""
     rows = zip(trajectory.times, trajectory.positions, trajectory.velocities, strict=True)
     points = [
         JointTrajectoryPoint(
@@ -62,7 +66,7 @@ def trajectory_msg(trajectory: Trajectory, joints: list[str]) -> JointTrajectory
 
 
 def trajectory_from(message: JointTrajectory, joints: list[str]) -> Trajectory:
-    """With its columns in the order of `joints`."""
+    """A message's trajectory, with its columns in the order of `joints`."""
     size = len(message.joint_names)
     if set(message.joint_names) != set(joints) or not message.points:
         raise InputError(f"a trajectory needs points for {joints}, not {message.joint_names}")

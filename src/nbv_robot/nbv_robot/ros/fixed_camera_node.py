@@ -41,7 +41,7 @@ class FixedCameraNode(RobotNode):
         return self._transforms.require(parent, link)
 
     def _capture(self, request: Any, response: Any) -> None:
-        """The table stopped before the request, and the object is given time to stop swaying."""
+        """Take a frame once the object has had time to stop swaying after the table's turn."""
         settled = self.now_s() + self._images.settings.settle_time
         sample = self.wait_for(lambda: self._images.settled(settled), self._graph.timeout)
         if sample is None:

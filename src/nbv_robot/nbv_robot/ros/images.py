@@ -31,7 +31,11 @@ class CameraSettings(Settings):
 
 
 class Images:
-    """`between(parent, link)` gives T_parent_link; `was_still(start, end)` judges the camera."""
+    """Turns the camera's topics into frames.
+
+    `between(parent, link)` gives T_parent_link. `was_still(start, end)` says if the camera was at
+    rest.
+    """
 
     def __init__(
         self,
@@ -65,7 +69,7 @@ class Images:
         return None
 
     def frame(self, depth: Sample, link: str, T_world_camera: FloatArray) -> Frame:
-        """`link` is the depth's optical frame."""
+        """The frame of a depth sample, with colour if there is any. `link` is its optical frame."""
         posed = PosedFrame(camera_pose=pose_msg(T_world_camera))
         if self._info is None:
             posed.cloud = depth.message

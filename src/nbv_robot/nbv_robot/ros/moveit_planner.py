@@ -39,7 +39,7 @@ _INSIDE_LIMIT = 1e-4  # MoveIt refuses a start that is a hair outside
 
 
 class MoveItPlanner:
-    """`overrides` is a ROS parameter file that is read after our defaults."""
+    """Plans with moveit_py. `overrides` is a ROS parameter file, read after our defaults."""
 
     def __init__(
         self,
@@ -112,7 +112,11 @@ class MoveItPlanner:
         return trajectory
 
     def _clears_users_scene(self, trajectory: Trajectory) -> bool:
-        """In place of MoveIt's ValidateSolution, which holds the interpreter for a whole path."""
+        """Whether a trajectory touches nothing in the user's planning scene.
+
+        MoveIt's own ValidateSolution holds Python's lock for a whole path, which stops the
+        heartbeat.
+        """
         step_s = _CHECK_STEP_RAD / self._arm.speeds.max()
         return bool(self.are_free(trajectory.sampled(step_s).positions).all())
 
@@ -193,7 +197,7 @@ class MoveItPlanner:
         return [_collision_object(name, solids, header) for name, solids in groups.items()]
 
     def _set_scene(self, objects: list[CollisionObject]) -> None:
-        """The user's scene, with these objects of ours."""
+        """Make the planning scene the user's, plus these objects of ours."""
         while self._shown:
             gone = CollisionObject(id=self._shown.pop(), operation=CollisionObject.REMOVE)
             self._monitor.process_collision_object(gone)

@@ -29,7 +29,7 @@ class MoveSettings(Settings):
 
 
 class Mover:
-    """Whatever ends a move early, the joints are told to stop where they are."""
+    """Runs trajectories. Whatever ends a move early, the joints are told to stop where they are."""
 
     def __init__(
         self, node: NbvNode, controller: str, joints: list[str], state: RobotState
@@ -70,7 +70,8 @@ class Mover:
             raise
 
     def _require_at(self, trajectory: Trajectory, cancel: Event) -> None:
-        """A controller may leap to a path's start without checking that the arm is there."""
+        """Raise unless the arm is at the path's start, to which a controller might otherwise
+        leap."""
         asked = time.monotonic()
         while self._state.joints.require(self.settings.timeout, cancel).heard < asked + _BACKLOG_S:
             self._node.pause(cancel)

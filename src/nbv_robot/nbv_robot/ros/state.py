@@ -41,7 +41,7 @@ class Joints(Protocol):
     def speed_limits(self) -> FloatArray: ...
 
     def unwrapped(self, q: FloatArray) -> FloatArray:
-        """A driver may wrap a continuous joint's position. This undoes that."""
+        """The positions with any wrapping of continuous joints by the driver undone."""
 
 
 class RobotState:
@@ -81,7 +81,7 @@ class RobotState:
             stream.require_clock(self._graph.max_clock_offset)
 
     def require_one_publisher(self) -> None:
-        """Of the arm's joints. Even while two agree, they will not once the arm moves."""
+        """Raise if two nodes publish the arm's joints. They may agree only until it moves."""
         samples, cause = self.joints.recent(MEMORY_S), None
         if len(samples) < 3:
             return
@@ -110,7 +110,7 @@ class RobotState:
         return self._arm.unwrapped(self._reported(state)) if self._arm else self._reported(state)
 
     def whole_turns(self) -> FloatArray:
-        """What to add to such positions, for the controller to see them as it reports them."""
+        """What to add to unwrapped positions to get those that the controller reports."""
         state = self.joints.samples()[-1].message
         return self._reported(state) - self.positions(state)
 

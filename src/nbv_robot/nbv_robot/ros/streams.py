@@ -25,17 +25,18 @@ class Sample(NamedTuple):
 
     @property
     def arrival(self) -> float:
-        """On the node's clock."""
+        """When the message arrived, on the node's clock."""
         return self.stamp + self.lag
 
     @property
     def taken(self) -> float:
-        """On the node's clock. A stamp later than the arrival is from a clock that runs ahead."""
+        """When it was measured, on the node's clock. A stamp from the future counts as the
+        arrival."""
         return min(self.stamp, self.arrival)
 
 
 class Stream:
-    """Keeps `length` messages. `fault` is what its silence means; `keep` says which count."""
+    """The last `length` messages of a topic that pass `keep`. Silence is reported as `fault`."""
 
     def __init__(
         self,

@@ -28,7 +28,7 @@ class TableSettings(Settings):
 
 
 class _Plate:
-    """Its driver may wrap the angle, so readings are taken the nearest way to `about`."""
+    """The table's joint. Its driver may wrap the angle, so readings are unwrapped near `about`."""
 
     speed_limits = np.array([np.inf])
 

@@ -47,7 +47,8 @@ class Transforms:
     def require(
         self, target: str, source: str, stamp: float | None = None, cancel: Event | None = None
     ) -> FloatArray:
-        """Waits on the wall clock: tf2's own timeout runs on the node's, which may be paused."""
+        """T_target_source, waited for on the wall clock: tf2's timeout hangs if the node's is
+        paused."""
 
         def is_known() -> bool:
             return self.find(target, source, stamp) is not None
@@ -61,7 +62,7 @@ class Transforms:
         return pose
 
     def require_agreement(self, frames: list[str], cancel: Event | None = None) -> None:
-        """An arm that has just stopped may still sway, so only what lasts is a contradiction."""
+        """Raise if TF goes on contradicting itself. A sway after a stop soon dies away."""
 
         def contradiction() -> str | None:
             return self._record.contradiction(frames, time.monotonic())

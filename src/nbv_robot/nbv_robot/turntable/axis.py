@@ -28,7 +28,10 @@ _HELD = 0.3  # of the diagonal: the lever with which a hand's angle is held at t
 
 @dataclass(frozen=True, eq=False)
 class Axis:
-    """`foot` is on the plate. `sense` is 1 if a positive angle turns anticlockwise about `up`."""
+    """A turntable's axis, through `foot` on the plate.
+
+    `sense` is 1 if a positive angle turns the table anticlockwise about `up`, and otherwise −1.
+    """
 
     foot: FloatArray
     up: FloatArray
@@ -88,9 +91,10 @@ class Surface:
 def fit_axis(
     surfaces: Sequence[Surface], angles: Sequence[float], plate: Plane, by_hand: bool
 ) -> tuple[Axis, FloatArray]:
-    """The axis about which the object's `surfaces` agree best, and the angles that they show.
+    """The axis about which the object's `surfaces` agree best, and the table's angle in each.
 
-    A table turned `by_hand` only comes near its angles.
+    The angles are fitted too if the table was turned `by_hand`, since a person only comes near
+    them.
     """
     middle, size = np.vstack([s.points for s in surfaces]).mean(axis=0), surfaces[0].diagonal
     up = plate.normal
@@ -122,8 +126,11 @@ def fit_axis(
 
 
 def fit_angle(known: Surface, seen: Surface, axis: Axis, asked: float) -> float:
-    """Where a table that was turned by hand really is, from what is `seen` in the world and what is
-    `known` of it in the table's frame. With nothing to go by, it is where it was `asked` to be."""
+    """The true angle of a table that was turned by hand.
+
+    It aligns what is `seen` in the world with what is `known` in the table's frame. If they do not
+    overlap, the angle that was `asked` for is returned.
+    """
     angle, size = asked, known.diagonal
     for reach in size * np.geomspace(0.15, _AGREES / 2, _ROUNDS):
         points, offsets, normals = known.matches(seen.moved(axis.turn(-angle)), reach)

@@ -61,8 +61,10 @@ def find_object(frames: Sequence[DepthFrame]) -> tuple[list[FloatArray], Plane]:
 
 
 def _seeds(frames: Sequence[DepthFrame]) -> FloatArray:
-    """World points that are surely of the object: where it moved or, since a round thing on the
-    axis never seems to, in the middle of the image."""
+    """World points that surely belong to the object: those that moved between the frames.
+
+    A round object on the axis never seems to move, so the middle of the image is taken then.
+    """
     first, moved = frames[0], []
     for one, other in combinations(frames, 2):
         for near, far in ((one, other), (other, one)):

@@ -97,7 +97,7 @@ class TurntableRig:
         return Reach(np.isfinite(seconds.min(axis=0)), seconds.min(axis=0))
 
     def move(self, views: ViewSpace, view: int) -> None:
-        """The arm goes first, and keeps out of all that the object sweeps as the table turns."""
+        """Move the arm, then turn the table. The arm stays out of all that the object sweeps."""
         if len(self._angles) != len(views):
             self.reachable(views)
         angle = float(self._angles[view])
@@ -124,7 +124,7 @@ class TurntableRig:
         return replace(frame, depth=depth, T_world_camera=pose)
 
     def finish(self) -> None:
-        """A motor brings the object back to where it began, so that a scan can be resumed."""
+        """Park. A driven table returns to its first angle, so that the scan can be resumed."""
         if not self._by_hand:
             self._turn_to(float(self._nearest_turn(np.zeros(1))[0]))
         if self._arm:
@@ -134,7 +134,8 @@ class TurntableRig:
         return self._arm.explain() if self._arm else "every angle of the turntable was used"
 
     def _aim_arm(self, arm: FixedArm, region: Region) -> None:
-        """From a little way off and above, so that the plate shows too."""
+        """Aim the camera at the object from a little way off and above, so that the plate shows
+        too."""
         views = ViewSpace.around(region, self._sensor)
         reach = arm.reachable(views)
         tilts = np.abs(np.arcsin(views.directions[:, 2]) - _ARM_ELEVATION_RAD)
@@ -167,13 +168,16 @@ class TurntableRig:
         return np.array([self.axis.turn(angle) for angle in angles]) @ poses
 
     def _turning(self, points: FloatArray) -> tuple[BoolArray, BoolArray]:
-        """Which world points are of the object, and which are of it or the plate. What was hidden
-        may reach further out than anything seen so far, so the radius grows up to an empty ring."""
+        """Two masks of world points: the object, and the object with its plate.
+
+        A side that was hidden may reach further out than any seen so far, so the object's radius
+        grows until it meets an empty ring.
+        """
         radii, heights = self.axis.radii(points), self.axis.heights(points)
         gap, above = _GAP * self._diagonal, heights > _PLATE_NOISE * self._diagonal
         within = heights < 3 * self._diagonal
         outside = np.sort(radii[above & within & (radii > self._radius)])
-        # Every so many points, so that a few strays bridge nothing.
+        # The points are thinned, so that a few strays cannot bridge the empty ring.
         steps = np.r_[self._radius, outside[FEWEST_POINTS // 4 :: FEWEST_POINTS // 4], np.inf]
         self._radius = float(steps[np.argmax(np.diff(steps) > gap)])
         on_object = above & within & (radii < self._radius + gap / 2)

@@ -20,9 +20,10 @@ from nbv_sim.ros.gazebo_world import STEP_S
 
 
 class SimulatedJoints:
-    """Gazebo hears their trajectories on `topic`, and ROS offers them as each of `controllers`.
+    """Joints in Gazebo, behind a trajectory controller's ROS interfaces.
 
-    `fixed` are further joints to report, at zero.
+    Gazebo hears their trajectories on `topic`, and ROS offers them under each name in
+    `controllers`. `fixed` are further joints to report, at zero.
     """
 
     def __init__(
@@ -80,7 +81,7 @@ class SimulatedJoints:
             raise
 
     def _send(self, trajectory: Trajectory) -> None:
-        """Gazebo's controller steps from point to point, so it gets them densely."""
+        """Send a trajectory with dense points, since Gazebo's controller does not interpolate."""
         if trajectory.times[0] > 0 or len(trajectory.times) == 1:  # start from where the arm is
             trajectory = Trajectory(
                 np.r_[0, np.maximum(trajectory.times, STEP_S)],

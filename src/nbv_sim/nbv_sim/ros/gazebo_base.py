@@ -21,7 +21,7 @@ COMMAND_LIFE_S = 0.4  # a Create 3 allows 0.5 s; Gazebo's DiffDrive would never 
 
 
 class SimulatedBase:
-    """Odometry is the true pose, or that with `drift`."""
+    """A TurtleBot's topics over Gazebo's base. Odometry is the true pose, plus any `drift`."""
 
     def __init__(self, node: NbvNode, gazebo: Gazebo, drift: PoseDrift | None) -> None:
         self._drift = drift

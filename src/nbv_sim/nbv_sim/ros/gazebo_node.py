@@ -108,7 +108,7 @@ class GazeboNode(NbvNode):
         self._folder.cleanup()
 
     def _simulate_joints(self) -> dict[str, SimulatedJoints]:
-        """By the topic of their states in Gazebo. The first also gives the time."""
+        """The groups of joints, by their state topic in Gazebo. The first also gives the time."""
         joints, make = {}, partial(SimulatedJoints, self, self._gazebo)
         if arm := self._kinematics:
             names = ("arm_controller", PRIVATE_COMMANDS["controller"])
@@ -119,7 +119,7 @@ class GazeboNode(NbvNode):
         return joints
 
     def _tick(self) -> None:
-        """Software rendering is dear, so images come quickly only just after the robot stops."""
+        """Trigger the camera. Rendering is slow, so images come quickly only just after a stop."""
         if self._gazebo.has_ended() and not self.stopping.is_set():
             self.get_logger().error("Gazebo has ended")
             self.exit_code = 1

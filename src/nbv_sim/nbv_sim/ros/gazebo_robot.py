@@ -47,7 +47,7 @@ _CONTACT_SENSOR = (
 
 
 def robot_model(description: Description, kinematics: Kinematics, folder: Path) -> Model:
-    """Gazebo starts each joint at zero, so zero is moved to the stow pose."""
+    """The robot as SDF. Gazebo starts each joint at zero, so zero is moved to the stow pose."""
     if description.urdf is not None and description.mobile:
         raise InputError("Gazebo can drive only the reference base; `nbv scan` can rehearse yours")
     robot = ElementTree.fromstring(description.urdf_xml(rolling=True))

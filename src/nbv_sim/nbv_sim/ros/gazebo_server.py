@@ -25,7 +25,7 @@ _UNTIL_PIPE_CLOSES = '"$@" </dev/null & (cat >/dev/null; kill -KILL 0) <&0 & wai
 
 
 class Gazebo:
-    """Talks on loopback only, in a partition of its own."""
+    """Starts Gazebo and talks to it, on loopback only and in a partition of its own."""
 
     def __init__(self) -> None:
         found = [names for names in _BINDINGS if find_spec("gz") and find_spec(names[0])]
@@ -49,7 +49,7 @@ class Gazebo:
         return self._process is not None and self._process.poll() is not None
 
     def stop(self) -> None:
-        """By force: the server has nothing to save, and sometimes ignores SIGINT."""
+        """Kill the server, which has nothing to save and sometimes ignores SIGINT."""
         with self._delivering:
             self._is_stopped = True
         if self._process is not None:
@@ -58,7 +58,7 @@ class Gazebo:
             self._process.wait()
 
     def message_type(self, name: str) -> Any:
-        """As `module.Class`, such as `twist.Twist`."""
+        """The protobuf class of a name such as `twist.Twist`."""
         module, _, kind = name.partition(".")
         return getattr(importlib.import_module(f"{self._messages}.{module}_pb2"), kind)
 

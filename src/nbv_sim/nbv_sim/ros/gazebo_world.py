@@ -30,8 +30,10 @@ def write_world(
     T_nominal_camera: FloatArray,
     **settings: object,
 ) -> Path:
-    """`T_nominal_camera` is where the camera really is, in the optical frame of the URDF. With no
-    `kinematics`, the camera is fixed before a turntable."""
+    """Write the cell as an SDF world. With no `kinematics`, the camera is fixed.
+
+    `T_nominal_camera` is where the camera really is, in the optical frame of the URDF.
+    """
     model, camera, lens = None, scene.camera, fixed_camera_pose(scene)
     if kinematics:
         model, stow = robot_model(scene.robot, kinematics, folder), kinematics.stow
@@ -77,7 +79,10 @@ def _write_fixtures(folder: Path, scene: Scene) -> list[tuple[str, str, FloatArr
 
 
 def _write_colored_parts(folder: Path, mesh: Mesh) -> list[tuple[str, FloatArray]]:
-    """Gazebo draws no vertex colours and no back faces: one two-sided part for each main colour."""
+    """Write one two-sided mesh for each main colour.
+
+    Gazebo draws neither vertex colours nor back faces.
+    """
     palette, nearest = np.array([[0.7, 0.7, 0.7]]), np.zeros(len(mesh.faces), int)
     if mesh.colors is not None:
         colors = mesh.colors[mesh.faces].mean(axis=1) / 255

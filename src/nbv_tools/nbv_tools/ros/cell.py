@@ -73,7 +73,7 @@ class Cell:
         ask: Callable[[str], None],
         cancel: Event,
     ) -> Setup:
-        """`ask` has the user do something, and waits until it is confirmed."""
+        """Build one scan's rig and planner. `ask` has the user do something, and waits for it."""
         circuit, poses = self.settings.circuit if self._has_base else None, None
         rig: Rig
         nearest = 0.0
@@ -128,7 +128,8 @@ class Cell:
         return keep_out
 
     def _stated(self, robot: RemoteRobot, goal: Any, before: ScanLog | None) -> KeepOut:
-        """A support radius of zero leaves it to the arm's own parameter."""
+        """The keep-out before any frame. A support radius of zero means the arm node's
+        parameter."""
         settings, region = self.settings, None
         if before and before.region:
             region = before.region.to_region()

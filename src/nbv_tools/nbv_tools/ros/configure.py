@@ -82,7 +82,7 @@ def urdf_to_publish(profile: Profile, part: str, has_camera_tf: bool) -> str:
 
 
 def _as_parameters(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Those that ROS can carry. The nodes read the nested ones from the profile itself."""
+    """The values that a ROS parameter can carry. Nodes read nested ones from the profile."""
     kept: dict[str, Any] = {}
     for name, value in values.items():
         if isinstance(value, bool | int | float | str):

@@ -24,7 +24,7 @@ from nbv_robot.ros.convert import site_msg
 
 
 class Clients:
-    """Of the nodes with these `names`. Made once; each scan uses them with its own cancel token."""
+    """Clients of the nodes in `names`. They are made once, and shared by every scan."""
 
     def __init__(self, node: NbvNode, timeout_s: float, names: list[str]) -> None:
         self.timeout_s = timeout_s
@@ -47,7 +47,10 @@ class Clients:
 
 
 class RemoteRobot:
-    """`announce(phase, moves)` is called before each step, and may wait for the user."""
+    """The robot behind its nodes.
+
+    `announce(phase, moves)` is called before each step, and may wait for the user.
+    """
 
     def __init__(
         self, clients: Clients, cancel: Event, announce: Callable[[str, bool], None]
@@ -58,7 +61,7 @@ class RemoteRobot:
         self.publishes_frames = True  # false where the rig changes them before the planner has them
 
     def find_support(self, center: tuple[float, ...] | None) -> Circle:
-        """Ahead of the robot, or about a known centre."""
+        """Find the support with the laser: ahead of the robot, or about a known centre."""
         self._announce("finding", False)
         known = [] if center is None else [convert.point_msg(center)]
         found = self._clients.find_object(*self._wait, center=known)
@@ -125,7 +128,7 @@ class RemoteRobot:
 
 
 class RemoteTable:
-    """`turn_by` has a motor turn it, or asks a person to."""
+    """A turntable, for which `turn_by` either drives a motor or asks a person."""
 
     def __init__(self, camera: RemoteRobot, turn_by: Callable[[float], None]) -> None:
         self._camera, self._turn_by, self._angle = camera, turn_by, 0.0
@@ -139,7 +142,7 @@ class RemoteTable:
 
 
 class RemotePlanner:
-    """Starts by emptying the planner node's belief."""
+    """The planner behind its node. Making one resets that node."""
 
     def __init__(
         self,
@@ -163,7 +166,8 @@ class RemotePlanner:
         self._missing: FloatArray = np.empty((0, 4))
 
     def add(self, frame: Frame) -> None:
-        """The planner hears each capture on its topic, so a frame is sent only if it has not."""
+        """Add a frame. The node hears captures on a topic, so it is sent only if that was
+        missed."""
         frame_id, self._clients.capture_id = self._clients.capture_id, ""
         reply = self._clients.add_frame(*self._wait, id=frame_id) if frame_id else None
         if reply is None or reply.unheard:
