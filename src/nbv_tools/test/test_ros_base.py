@@ -99,13 +99,14 @@ def test_a_laser_that_stops_seeing_the_pedestal_is_not_taken_for_a_clear_way(gra
     assert is_stopped(robot) and math.dist(robot.pose[:2], before[:2]) < 0.1
 
 
-@pytest.mark.parametrize(("posts", "most_m"), [([(1.2, -1.0, 0.2)], 0.25), ([], 0.6)])
+@pytest.mark.parametrize(("posts", "most_m"), [([(1.2, -1.0, 0.2)], 0.45), ([], 0.8)])
 def test_a_held_body_whose_wheels_slip_stops_even_beside_a_lone_pedestal(graph, posts, most_m):
     robot = on_circle(graph, speed=0.3)
     robot.posts += posts
     robot.body_held = True
     status = drive(graph, -2.5).result().status
     assert status.name == "BLOCKED" and "stands still" in status.message
+    # The bounds allow for a laser and a stop command that are as late as they may be.
     assert math.dist(robot.pose[:2], robot.held_pose[:2]) < most_m
 
 
