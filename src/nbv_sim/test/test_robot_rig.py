@@ -5,6 +5,7 @@ import pytest
 
 import nbv_planner as nbv
 from nbv_planner.scan import Stop, run_scan
+from nbv_robot.rigs import LOOK_S
 from nbv_sim.noise import PoseDrift
 from nbv_sim.objects import build_object
 from nbv_sim.robot_rig import build_rig
@@ -46,10 +47,11 @@ def test_the_adaptive_circuit_offers_what_lies_ahead_at_about_the_time_it_takes(
     rig.move(views, 90)
     offered = []
     for view in (90 + 28, 120 + 20, 120 + 9):
-        reach, before = rig.reachable(views), rig.elapsed_s
+        reach, before, moves = rig.reachable(views), rig.elapsed_s, len(rig.robot.arm_paths)
         offered.append(reach.open)
         rig.move(views, view)
-        assert -0.8 < rig.elapsed_s - before - reach.travel_s[view] < 4  # it may look ahead
+        looks = len(rig.robot.arm_paths) - moves - 2  # all but stowing and aiming
+        assert -0.8 < rig.elapsed_s - before - reach.travel_s[view] < LOOK_S * (max(looks, 0) + 1)
     behind = 90 + 22
     assert offered[0][behind] and not rig.reachable(views).open[behind]
     with pytest.raises(nbv.MoveError):
