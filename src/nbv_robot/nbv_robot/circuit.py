@@ -237,7 +237,8 @@ class Circuit(ArmRig):
             count = self._seen_places(route)
             if not self._footprint.passable(self.keep_out, route)[-1]:
                 raise MoveError("something is in the way of the base")
-            has_arrived, end = count == len(route), BasePose(*route[count - 1], 0.0)
+            x, y = route[count - 1]
+            has_arrived, end = count == len(route), BasePose(x, y, 0.0)
             if not has_arrived and math.dist(route[0], end[:2]) < _SHORTEST_DRIVE_M:
                 self._unseen_progress = progress
                 raise MoveError(_UNSEEN_WAY)

@@ -52,7 +52,8 @@ class Lookout:
         coarse = cells.coarsened(image, image.depth.shape[1] // _KEPT_WIDTH + 1)
         self._frames.append(coarse)
         rows, columns = np.nonzero(coarse.depth > 0)
-        rays = np.column_stack([columns, rows, np.ones(len(rows))]) @ np.linalg.inv(coarse.K).T
+        pixels = np.column_stack([columns, rows, np.ones(len(rows))]).astype(float)
+        rays = pixels @ np.linalg.inv(coarse.K).T
         self._open_rays = np.union1d(self._open_rays, _ray_keys(rays))
 
     def unlooked(self, points: FloatArray, keep_out: KeepOut) -> BoolArray:
