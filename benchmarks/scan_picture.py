@@ -1,7 +1,9 @@
 """The picture of a scan in the docs: the first screen of its report, in Chromium.
 
-nbv scan plant --rig turtlebot --out out/plant
-python benchmarks/scan_picture.py out/plant docs/images/scan.png
+nbv fuse bunny --export glb --out out/bunny
+python benchmarks/scan_picture.py out/bunny docs/images/scan.png
+
+The recording is from adrelino/ppf-reconstruction, under the Apache License 2.0.
 """
 
 import argparse
