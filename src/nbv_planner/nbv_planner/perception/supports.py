@@ -18,6 +18,7 @@ from nbv_planner.region import SURELY_OBJECT_RADIUS, Region
 
 _TOUCHING = 0.04  # in widths of the view
 _FEWEST_ON_A_STAND = 12  # samples
+_OFF_CENTRE = 0.3  # of the diagonal: twice the error allowed in the height of a region's centre
 _PARALLEL = 0.985  # cosine
 _HEIGHT_ERROR = 0.045  # of the diagonal: how far pose error may move a support of known height
 
@@ -164,6 +165,10 @@ def _pedestal_under(thing: Samples, ground: Support | None, region: Region) -> S
     # A column that fills the region is the object itself, unless it carries something wider.
     if top > 0.3 and _width(points[points[:, 2] > top]) < 1.5 * _width(points[points[:, 2] < top]):
         return None
+    # A bottle or a vase may continue the column. The region's centre is the object's middle, so
+    # its foot is about as far below that as its top is above.
+    foot = -min(float(points[:, 2].max()), 0.5)
+    top = foot if top > foot + _OFF_CENTRE else top
     offset = float(up @ region.center) + top * region.diagonal
     return Support(Plane(up, offset), "the top of a pedestal", is_seen=False)
 

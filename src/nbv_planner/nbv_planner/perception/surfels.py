@@ -1,6 +1,5 @@
 """Points with normals, from a depth image."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numba
@@ -21,10 +20,6 @@ class Surfels(NamedTuple):
         return Surfels(self.points[kept], self.normals[kept])
 
 
-def join_surfels(parts: Iterable[Surfels]) -> Surfels:
-    return Surfels(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
-
-
 def grid_pixels(frame: DepthFrame, spacing_rad: float) -> BoolArray:
     """The measured pixels on a grid whose rays are about that far apart."""
     stride = max(1, round(spacing_rad * frame.K[0, 0]))
@@ -32,12 +27,6 @@ def grid_pixels(frame: DepthFrame, spacing_rad: float) -> BoolArray:
     depth = frame.depth[::stride, ::stride]
     pixels[::stride, ::stride] = (depth > 0) & (depth < np.inf)
     return pixels
-
-
-def world_surfels(frame: DepthFrame, pixels: BoolArray) -> Surfels:
-    """The surface at those measured pixels, in row order."""
-    normals = camera_normals(frame, pixels) @ frame.T_world_camera[:3, :3].T
-    return Surfels(frame.world_points(pixels), normals)
 
 
 def camera_normals(frame: DepthFrame, pixels: BoolArray) -> FloatArray:
