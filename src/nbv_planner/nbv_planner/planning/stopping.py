@@ -75,12 +75,16 @@ class Surveyor:
 
     def _has_stalled(self, situation: Situation) -> bool:
         """Late in a scan, the last few views found nothing, whatever is still predicted."""
-        is_late = situation.used.sum() >= USUAL_VIEWS and not situation.opening_later.any()
-        return bool(is_late and situation.belief.recent_growth < RECENT_FRAMES * self._least_gain)
+        return bool(situation.used.sum() >= USUAL_VIEWS) and self._finds_nothing(situation)
+
+    def _finds_nothing(self, situation: Situation) -> bool:
+        is_small = situation.belief.recent_growth < RECENT_FRAMES * self._least_gain
+        return is_small and not situation.opening_later.any()
 
     def _is_worth_more(self, by_cell: FloatArray, situation: Situation) -> bool:
-        # Small gains that are still predicted late in a long scan are mostly not there.
+        # Small gains that are still predicted late, or after fruitless views, are mostly not there.
         doubt = np.clip((situation.used.sum() / USUAL_VIEWS) ** 3, 1, MOST_DOUBT)
+        doubt = MOST_DOUBT if self._finds_nothing(situation) else doubt
         return bool(by_cell.sum(axis=1).max(initial=0) >= self._least_gain * doubt)
 
 
