@@ -56,7 +56,10 @@ def test_a_scan_leaves_a_coloured_model_and_its_decisions(finished):
 def test_the_default_method_shows_the_gate_and_stops_by_itself(tmp_path):
     out = nbv("scan", "fresco", *COARSE, "--out", tmp_path).out
     record = record_of(tmp_path)
-    assert "σ_accuracy" in out and ("accepted" in out or "refused" in out)
+    for step, line in list(zip(record["steps"], out.splitlines(), strict=False))[1:]:
+        sigma, limit = step["decision"]["sigma_accuracy"], step["decision"]["limit"]
+        assert f"σ_accuracy {sigma:.2f}  {'accepted' if sigma <= limit else 'refused'}" in line
+    assert len(record["steps"]) > 1
     assert record["stop"] == "done" and record["coverage"][-1] > 0.9
 
 
@@ -77,19 +80,8 @@ def test_a_mesh_file_comes_out_in_its_own_coordinates_in_every_format(tmp_path):
     shape = trimesh.creation.box((100, 200, 50)).apply_translation((1000, 0, -300))
     shape.export(source := tmp_path / "part [red] <1>.stl")
     exports = [word for kind in ("obj", "stl", "glb") for word in ("--export", kind)]
-    options = (
-        "--up",
-        "y",
-        "--units",
-        "mm",
-        "--method",
-        "farthest",
-        "--views",
-        4,
-        "--watertight",
-        "--voxel",
-        0.002,
-    )
+    options = ["--up=y", "--units=mm", "--method=farthest", "--views=4", "--voxel=0.002"]
+    options += ["--watertight"]
     out = tmp_path / "[bold]out"
     assert "[bold]out" in nbv("scan", source, *options, *exports, "--out", out).out
     for name in ("cloud.ply", "mesh.ply", "mesh.obj", "mesh.stl"):
@@ -169,9 +161,8 @@ def test_the_robot_leaves_its_pedestal_out_despite_noise_and_drift(tmp_path, see
     assert record["surface_error_m"] < 0.002 and record["rig_summary"]["robot_s"] > 0
     points = trimesh.load(tmp_path / "cloud.ply").vertices
     over_the_pedestal = points[np.hypot(points[:, 0], points[:, 1]) < 0.06]
-    assert (
-        over_the_pedestal[:, 2].min() > record["region"]["support_z"] + 0.005
-    )  # its hub is 20 mm up
+    # The chair's hub is 20 mm above the pedestal.
+    assert over_the_pedestal[:, 2].min() > record["region"]["support_z"] + 0.005
 
 
 def test_next_takes_a_partial_cloud(finished):

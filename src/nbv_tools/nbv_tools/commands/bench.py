@@ -46,7 +46,7 @@ def bench(
         typer.Option(help="Repeatable. Default: test if there is an index.csv, otherwise all."),
     ] = None,
     study: Annotated[bool, typer.Option("--study", help="Add each gate and fallback.")] = False,
-    memory: Annotated[bool, typer.Option(help="Weigh each method in a fresh process.")] = True,
+    memory: Annotated[bool, typer.Option(help="Measure each method's peak memory.")] = True,
     starts: Starts = 1,
     most: Most = None,
     seed: Seed = 0,
@@ -87,6 +87,10 @@ def bench(
     list_skipped(results.skipped)
     first = next(subject for subject in subjects if subject.name not in results.skipped)
     weighed = [c for c in plan.contenders if memory and c.label == c.method != ORACLE]
-    megabytes = {c.label: peak_memory_mb(c, first, protocol) for c in weighed}
+    megabytes: dict[str, int] = {}
+    with progress_bar("Measuring memory", shown=bool(weighed)) as update:
+        for contender in weighed:
+            megabytes[contender.label] = peak_memory_mb(contender, first, protocol)
+            update(len(megabytes), len(weighed))
     print_tables(write_results(out, plan, results, megabytes))
     typer.echo(f"wrote {out / 'bench.json'} and {out / 'bench.html'}")

@@ -84,7 +84,7 @@ def set_up(settings: ScanSettings, earlier: Sequence[Frame] = ()) -> Setup:
 
 
 def set_up_turned(first: Setup, job: ScanJob, turn: Turn | None) -> Setup:
-    """A later placement, with the object laid as proposed and facing any way, as by hand."""
+    """A later placement, with the object laid as proposed, give or take 15°, as by hand."""
     if turn is None:
         assert job.saved is not None
         return set_up(
@@ -92,7 +92,7 @@ def set_up_turned(first: Setup, job: ScanJob, turn: Turn | None) -> Setup:
         )
     assert first.truth is not None
     rng = np.random.default_rng([first.settings.seed, turn.placement])
-    rotation = Rotation.from_euler("z", rng.uniform(0, 2 * np.pi)).as_matrix() @ turn.rotation
+    rotation = Rotation.from_euler("z", rng.uniform(-0.25, 0.25)).as_matrix() @ turn.rotation
     size = first.truth.transformed(block_diag(rotation, 1)).diagonal
     changes = {"turn": rotation.tolist(), "size": size, "placements": 1}
     return set_up(first.settings.model_copy(update=changes | OutputSettings().model_dump()))

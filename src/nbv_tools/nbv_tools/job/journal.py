@@ -72,7 +72,7 @@ class Journal:
     def note_outcome(self, outcome: Outcome) -> None:
         log, decision = self.log, outcome.last_decision
         log.stop, log.completeness = outcome.stop.value, decision.completeness
-        log.advice = getattr(decision, "advice", None) or None
+        log.advice = decision.advice or None
         log.last_failed_moves = _entries(outcome.failed_moves)
         log.last_missing = self._missing_surface()
 
