@@ -67,3 +67,13 @@ def test_an_arm_at_30_percent_of_its_speed_is_waited_for(graph):
     assert move(graph, robot).result().status.name == "OK"
     ((_, path),) = robot.trajectories
     np.testing.assert_allclose(robot.q, path.positions[-1], atol=0.003)
+
+
+def test_stowing_ends_only_once_the_arm_is_there(graph):
+    robot = graph.hardware(mobile=False)
+    robot.q, robot.arm_pace = robot.q + np.eye(6)[0] * 0.1, 0.5
+    graph.start("arm", speed_scale=0.05)
+    site = site_msg(robot.scene.keep_out)
+    stowing = graph.send(MoveCamera, "move_camera", "nbv_arm", stow=True, site=site)
+    assert stowing.result().status.name == "OK"
+    np.testing.assert_allclose(robot.q, robot.kinematics.stow, atol=0.003)

@@ -28,7 +28,7 @@ from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.task import Future
 
-from nbv_planner.errors import Cancelled, InputError, NbvError
+from nbv_planner.errors import Cancelled, InputError, MoveError, NbvError
 from nbv_planner.ros.heartbeat import beat_until
 from nbv_planner.ros.middleware import end_ros, init_ros, ports_in_use
 from nbv_planner.ros.parameters import refuse_unknown
@@ -233,7 +233,9 @@ class NbvNode(Node):
         try:
             work()
         except (NbvError, OSError) as error:
-            if not isinstance(error, Cancelled):
+            if isinstance(error, MoveError):  # routine: the caller tries another way or view
+                self.get_logger().info(str(error))
+            elif not isinstance(error, Cancelled):
                 self.get_logger().warning(str(error))
             return error
         except Exception as error:  # a bug: the caller must still get an answer

@@ -28,7 +28,7 @@ from nbv_robot.trajectory import Trajectory
 if TYPE_CHECKING:
     from nbv_robot.ros.moveit_planner import MoveItPlanner
 
-STOWED_RAD = 0.05
+STOWED_RAD = 0.05  # an arm this near to its stow pose is not moved there
 
 
 class ArmSettings(Settings):
@@ -106,10 +106,9 @@ class ArmNode(RobotNode):
     def _move_camera(self, job: Job) -> None:
         self._mover.require_controller(job.cancel)
         job.publish_feedback(MoveCamera.Feedback(phase="planning"))
-        tolerance = STOWED_RAD if job.goal.stow else self._mover.settings.arrival_tolerance
         try:
             with self._lock:
-                trajectory = self._plan(job, tolerance)
+                trajectory = self._plan(job)
         except MoveError as error:
             self._state.require_one_publisher()  # or the start may have been a false one
             if job.goal.stow:
@@ -117,9 +116,9 @@ class ArmNode(RobotNode):
             raise
         if trajectory is not None:
             job.publish_feedback(MoveCamera.Feedback(phase="moving"))
-            self._mover.run(trajectory, tolerance, job.cancel)
+            self._mover.run(trajectory, job.cancel)
 
-    def _plan(self, job: Job, tolerance: float) -> Trajectory | None:
+    def _plan(self, job: Job) -> Trajectory | None:
         here = self._base_pose(job.cancel)
         site = site_from(job.goal.site, self._settings.support_radius, here)
         start, goal = self._state.q(), self._arm.kinematics.stow
@@ -128,6 +127,7 @@ class ArmNode(RobotNode):
             goal = self._arm.goal_facing(site, np.array([point.x, point.y, point.z]), here, start)
         elif not job.goal.stow:
             goal = self._arm.goal_for(site, pose_from(job.goal.camera_pose), here, start)
+        tolerance = STOWED_RAD if job.goal.stow else self._mover.settings.arrival_tolerance
         if np.abs(goal - start).max() <= tolerance:
             return None
         if self._moveit and job.goal.look_at:  # a detour could go where nothing has been seen yet

@@ -16,7 +16,7 @@ from nbv_robot.settings import Settings
 from nbv_robot.trajectory import Trajectory
 
 _BACKLOG_S = 0.1  # joint states that queued up during planning are old
-_AT_START_RAD = 0.02
+_AT_START_RAD = 0.01  # beyond the arrival tolerance, by which the last move may still settle
 _BASE_SHIFT = 0.015  # in metres or radians; a base rocks on its casters by a tenth of this
 
 
@@ -42,11 +42,15 @@ class Mover:
     def require_controller(self, cancel: Event | None = None) -> None:
         self._controller.require(self.settings.timeout, cancel)
 
-    def run(self, trajectory: Trajectory, tolerance: float, cancel: Event) -> None:
+    def run(self, trajectory: Trajectory, cancel: Event) -> None:
         self._require_at(trajectory, cancel)
         settings, T_odom_base = self.settings, self._state.T_odom_base()
         follower = Follower(
-            trajectory, self._joints, tolerance, settings.path_tolerance, settings.arrival_time
+            trajectory,
+            self._joints,
+            settings.arrival_tolerance,
+            settings.path_tolerance,
+            settings.arrival_time,
         )
         believed, turns = time.monotonic(), self._state.whole_turns()
         self._controller.send(replace(trajectory, positions=trajectory.positions + turns))
@@ -76,5 +80,6 @@ class Mover:
         while self._state.joints.require(self.settings.timeout, cancel).heard < asked + _BACKLOG_S:
             self._node.pause(cancel)
         self._state.require_one_publisher()
-        if (gap := np.abs(self._state.q() - trajectory.positions[0]).max()) > _AT_START_RAD:
+        gap = np.abs(self._state.q() - trajectory.positions[0]).max()
+        if gap > self.settings.arrival_tolerance + _AT_START_RAD:
             raise touched(f"a joint moved by {gap:.2f} rad while its path was planned")

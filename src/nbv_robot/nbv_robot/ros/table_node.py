@@ -66,7 +66,7 @@ class TableNode(RobotNode):
         speed = np.array([self._settings.table_speed])
         trajectory = Trajectory.through(np.array([[start], [goal]]), speed, _ACCELERATION)
         job.publish_feedback(TurnTable.Feedback(phase="turning"))
-        self._mover.run(trajectory, self._mover.settings.arrival_tolerance, job.cancel)
+        self._mover.run(trajectory, job.cancel)
 
 
 def main() -> None:
