@@ -1,67 +1,81 @@
-"""What a /next_best_view call adds to the core's own time, across processes.
+"""What each of the planner node's services costs, called from another process.
 
-source tools/ros_env.sh && OMP_NUM_THREADS=1 python benchmarks/robot_service.py
+    source tools/ros_env.sh && python benchmarks/robot_service.py
+
+The CPU time is the node's. It includes the messages and what the node publishes afterwards.
 """
 
+import os
 import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 
 import numpy as np
-from nbv_msgs.srv import AddFrame, Check, NextBestView
+from nbv_msgs.srv import AddFrame, Check, NextBestView, ResetPlanner
 from std_msgs.msg import Header
 
 import nbv_planner as nbv
-from nbv_planner.planner import Planner
 from nbv_planner.ros.clients import Caller
 from nbv_planner.ros.convert import frame_msg
-from nbv_planner.ros.middleware import init_ros
+from nbv_planner.ros.middleware import end_ros, init_ros
 from nbv_planner.ros.node import NbvNode
 from nbv_sim.camera import DepthCamera
 from nbv_sim.objects import build_object
+from nbv_sim.ros.isolation import isolate
 from nbv_tools.ros.processes import Processes
 
-CALLS = 40
 NAMESPACE = "/benchmark"
+VIEWS = (90, 130, 100, 140, 110, 125)
+CALLS = 10
+TIMEOUT_S = 600.0
+PUBLISHING_S = 0.1
 
 
-def milliseconds(work, **arguments) -> float:
-    time.sleep(0.1)  # let the node finish drawing the last decision
-    started = time.perf_counter()
-    work(**arguments)
-    return 1000 * (time.perf_counter() - started)
+def cpu_s(pid: int) -> float:
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    user_ticks, system_ticks = map(int, fields[11:13])
+    return (user_ticks + system_ticks) / os.sysconf("SC_CLK_TCK")
+
+
+def report(label: str, calls: list[Callable[[], object]], pid: int) -> None:
+    costs = []
+    for call in calls:
+        cpu_before, started = cpu_s(pid), time.perf_counter()
+        call()
+        wall_s = time.perf_counter() - started
+        time.sleep(PUBLISHING_S)
+        costs.append((cpu_s(pid) - cpu_before, wall_s))
+    first, later = 1000 * costs[0][0], 1000 * np.mean(costs[1:], axis=0)
+    print(f"{label}: first {first:.0f} CPU ms; later {later[0]:.0f} CPU ms, {later[1]:.0f} ms wall")
 
 
 def main() -> None:
     views = nbv.ViewSpace.ring(nbv.Region((0.0, 0.0, 0.6), 0.45))
-    mesh, core = build_object("plant").fitted(0.45, views.region.center), Planner(views)
+    mesh = build_object("plant").fitted(0.45, views.region.center)
+    isolate(os.environ)
     init_ros()
     node = NbvNode("benchmark", namespace=NAMESPACE)
-    add = Caller(node, AddFrame, "nbv_planner/add_frame")
-    decide = Caller(node, NextBestView, "next_best_view")
+    add = partial(Caller(node, AddFrame, "nbv_planner/add_frame"), TIMEOUT_S)
+    decide = partial(Caller(node, NextBestView, "next_best_view"), TIMEOUT_S)
+    reset = partial(Caller(node, ResetPlanner, "nbv_planner/reset"), TIMEOUT_S)
     check = Caller(node, Check, "nbv_planner/check", repeat=True)
     node.start()
     with Processes({}, NAMESPACE) as processes:
         processes.start("planner")
-        check(60)
-        for view in (90, 130):
-            frame = DepthCamera().render(mesh, views.poses[view])
-            core.add(frame)
-            add(120, frame=frame_msg(frame, Header()))
-        for label, mask in (("40 open", np.arange(240) % 30 < 5), ("empty request", None)):
-            request = {} if mask is None else {"reachable": mask.tolist()}
-            own, called = np.transpose(
-                [
-                    (
-                        milliseconds(core.decide, reachable=mask),
-                        milliseconds(decide, timeout_s=60, **request),
-                    )
-                    for _ in range(CALLS)
-                ]
-            )
-            added = np.percentile(called - own, [50, 90])
-            print(
-                f"{label}: core {np.median(own):.1f} ms, adds {added[0]:.1f} (90%: {added[1]:.1f})"
-            )
+        check(TIMEOUT_S)
+        pid = processes.running["planner"].pid
+        print(f"start: {1000 * cpu_s(pid):.0f} CPU ms")
+        for width, height in ((640, 480), (1280, 720)):
+            report("reset", [reset] * 3, pid)
+            camera = DepthCamera(width, height, 0.74 * width)
+            frames = [frame_msg(camera.render(mesh, views.poses[k]), Header()) for k in VIEWS]
+            report(f"add_frame, {width}×{height}", [partial(add, frame=f) for f in frames], pid)
+            some = partial(decide, reachable=(np.arange(len(views)) % 30 < 5).tolist())
+            report("next_best_view, 40 views open", [some] * CALLS, pid)
+            report("next_best_view, all 240 open", [decide] * CALLS, pid)
     node.close()
+    end_ros()
 
 
 if __name__ == "__main__":

@@ -81,9 +81,6 @@ class Kinematics(Chain):
         """Reported positions, with each continuous joint brought to within half a turn of stow."""
         return np.where(self.is_endless, self._nearest_turn(q), q)
 
-    def is_moved_by_arm(self, link: str) -> bool:
-        return self.placement(link)[0] > 0
-
     def require_optical(self, link: str) -> None:
         """Refuse a camera's body frame (x forward), which is known by its optical child."""
         advice = "which looks along x; use the optical frame, which looks along z"
