@@ -58,6 +58,8 @@ class Follower:
         if short.max() <= self._tolerance and self._left() < _SETTLING_RAD + self._tolerance:
             return bool(stamp - self._began >= self._times[-1] - _LEAD_S / 2)
         if stamp - self._advanced > self._patience_s():
+            if not self._advanced_to:
+                raise touched(f"no joint had started to move after {stamp - self._began:.1f} s")
             raise self._fault(short, "stopped {:.3f} rad short of its goal")
         return False
 

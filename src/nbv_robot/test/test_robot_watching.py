@@ -55,6 +55,14 @@ def test_an_arm_that_meets_something_is_given_up_within_a_second(seed, blocked):
     assert raised.value.fault == Fault.ARM_STUCK and now > met
 
 
+def test_an_arm_that_never_starts_is_told_from_one_that_stops_short():
+    trajectory, follower, _ = random_move(0)
+    with pytest.raises(RobotError, match="no joint had started to move"):
+        for now in np.arange(0, 6, 0.05):
+            follower.has_arrived(now, trajectory.positions[0])
+    assert now > 3
+
+
 def test_two_publishers_of_joints_are_told_from_one_that_is_quick_or_restarts():
     steps_s, limits = np.full(19, 0.02), np.full(2, 3.0)
     quick = np.arange(20)[:, None] * [0.06, 0.0]

@@ -28,6 +28,7 @@ TOPICS = {
 }
 _USUAL = {
     "arrival_tolerance": 0.002,
+    "arrival_time": 20.0,  # Gazebo's clock runs on while a busy machine hands it a trajectory
     "timeout": 60.0,  # Gazebo is slow to start on a busy machine
 }
 
