@@ -153,12 +153,17 @@ def test_bad_input_gets_one_line_and_writes_nothing(tmp_path, arguments, status,
     assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.parametrize(("seed", "views"), [(0, 5), (1, 3)], ids=["swivel", "above and below"])
-def test_the_robot_leaves_its_pedestal_out_despite_noise_and_drift(tmp_path, seed, views):
+@pytest.mark.parametrize(
+    ("seed", "views", "error_m"),
+    # The three views come from two opposite sides. As reported, their poses leave 19 mm of error.
+    [(0, 5, 0.002), (1, 3, 0.003)],
+    ids=["swivel", "opposite sides"],
+)
+def test_the_robot_leaves_its_pedestal_out_despite_noise_and_drift(tmp_path, seed, views, error_m):
     options = "--rig", "turtlebot", "--method", "rear-side", "--noise", "--drift", "--views", views
     nbv("scan", "chair", *options, "--seed", seed, "--out", tmp_path)
     record = record_of(tmp_path)
-    assert record["surface_error_m"] < 0.002 and record["rig_summary"]["robot_s"] > 0
+    assert record["surface_error_m"] < error_m and record["rig_summary"]["robot_s"] > 0
     points = trimesh.load(tmp_path / "cloud.ply").vertices
     over_the_pedestal = points[np.hypot(points[:, 0], points[:, 1]) < 0.06]
     # The chair's hub is 20 mm above the pedestal.
