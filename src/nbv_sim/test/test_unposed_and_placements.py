@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import trimesh
 from scipy import ndimage
 
 import nbv_planner as nbv
@@ -156,6 +157,14 @@ def test_a_brick_has_six_stable_poses_and_a_thin_tile_two():
         ups = stable_ups(box((0, 0, 0), size, GREY).vertices)
         assert len(ups) == count and abs(ups[0, 2]) == pytest.approx(1)
         np.testing.assert_allclose(np.abs(ups).max(axis=1), 1, atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", [1, 27])
+def test_a_fragment_may_lie_on_a_lumpy_back_that_rocks_but_not_on_its_edge(seed):
+    mesh = build_object("fresco", seed)
+    middle = trimesh.Trimesh(mesh.vertices, mesh.faces).center_mass
+    ups = stable_ups(mesh.vertices[::2] - middle)
+    assert (ups @ ups[0]).min() < -0.9 and np.abs(ups @ ups[0]).min() > 0.8
 
 
 def test_a_flat_thing_is_to_be_turned_upside_down():

@@ -15,6 +15,8 @@ from nbv_planner.geometry import transform_points, unit_vectors
 from nbv_planner.views import even_directions
 
 _LEAST_TIPPING = np.radians(8)  # a pose that a smaller tilt of the table would upset is not stable
+_LEAST_ROCKING = np.radians(1)  # the same, for a pose so low that the object can only rock
+_HARMLESS_DROP = 0.05  # of the object's size: how far the centre of mass may sink from such a pose
 _SAME_POSE = np.cos(np.radians(12))
 _CONTACT = 0.004  # of the object's size: how near the table a point is that bears weight
 _HULL_POINTS = 20_000
@@ -116,16 +118,19 @@ def stable_ups(points: FloatArray) -> FloatArray:
     """
     points = points[:: 1 + len(points) // _HULL_POINTS]
     hull = ConvexHull(points, qhull_options="QJ")
-    corners, contact = points[hull.vertices], _CONTACT * np.linalg.norm(np.ptp(points, axis=0))
+    corners, size = points[hull.vertices], np.linalg.norm(np.ptp(points, axis=0))
+    low = -hull.equations[:, 3].max() + _HARMLESS_DROP * size
     areas = np.linalg.norm(area_vectors(points, hull.simplices), axis=1)
     found = []
     for *down, offset in hull.equations[np.argsort(-areas)[:300]]:
-        feet = corners[corners @ down + offset > -contact]
+        feet = corners[corners @ down + offset > -_CONTACT * size]
         base = ConvexHull(feet @ np.linalg.svd([down])[2][1:].T, qhull_options="QJ")
         # The centre of mass is this far inside the base's nearest edge, and -offset above it.
-        found.append((np.arctan2(-base.equations[:, 2].max(), -offset), -np.array(down)))
+        tipping = np.arctan2(-base.equations[:, 2].max(), -offset)
+        if tipping > (_LEAST_ROCKING if -offset < low else _LEAST_TIPPING):
+            found.append((tipping, -np.array(down)))
     ups: list[FloatArray] = []
-    for tipping, up in sorted(found, key=lambda pose: -pose[0]):
-        if tipping > _LEAST_TIPPING and all(up @ other < _SAME_POSE for other in ups):
+    for _, up in sorted(found, key=lambda pose: -pose[0]):
+        if all(up @ other < _SAME_POSE for other in ups):
             ups.append(up)
     return np.reshape(ups, (-1, 3))
