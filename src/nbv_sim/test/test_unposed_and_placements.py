@@ -179,9 +179,13 @@ def test_what_is_missing_is_turned_towards_cameras_that_reach_only_one_side():
         [box((0, 0, 0.06), (0.02, 0.14, 0.12), GREY), box((0, 0, 0.005), (0.08, 0.14, 0.01), GREY)]
     )
     frames = TableTop(board, CAMERA).circled(rng(), 16, UP, 0).frames
-    model = fuse_shape(track([frames[i] for i in (-2, -1, 0, 1, 2)], refine_poses=False))
+    frames = frames[-2:] + frames[:3]
+    model = fuse_shape(track(frames, refine_poses=False))
     proposal, whole = propose_placement(model), model.whole
     missing = area_vectors(whole.vertices, whole.faces[whole.guessed]).sum(axis=0)
-    missing, front = unit_vectors(missing), unit_vectors(frames[0].T_world_camera[:3, 3])
-    assert proposal.T_table_object_now[:3, :3] @ missing @ front < -0.7
-    assert proposal.T_table_object[:3, :3] @ missing @ front > 0.5
+    eyes = unit_vectors(np.array([frame.T_world_camera[:3, 3] for frame in frames]))
+    now, then = (
+        (eyes @ T[:3, :3] @ unit_vectors(missing)).max()
+        for T in (proposal.T_table_object_now, proposal.T_table_object)
+    )
+    assert now < 0 and then > 0.6  # the cosine to the camera that faces it best

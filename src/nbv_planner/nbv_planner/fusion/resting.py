@@ -9,8 +9,8 @@ from scipy.spatial.transform import Rotation
 from nbv_planner.common.arrays import FloatArray
 from nbv_planner.fusion.measuring import volume_and_centroid
 from nbv_planner.fusion.model import Model
-from nbv_planner.fusion.surface import area_vectors
-from nbv_planner.fusion.unseen import Unseen
+from nbv_planner.fusion.surface import Surface, area_vectors
+from nbv_planner.fusion.unseen import STEEPEST_VIEW, Unseen
 from nbv_planner.geometry import transform_points, unit_vectors
 from nbv_planner.views import even_directions
 
@@ -21,6 +21,8 @@ _SAME_POSE = np.cos(np.radians(12))
 _CONTACT = 0.004  # of the object's size: how near the table a point is that bears weight
 _HULL_POINTS = 20_000
 _DIRECTIONS, _HEADINGS, _MOST_CAMERAS = 150, 12, 50
+_FACES = 1000
+_GOOD_HEADING = 0.8  # of what the best heading shows
 _VIEW_SPREAD = np.radians(20)  # of the next views, round the earlier ones
 _LOWEST_VIEW = np.sin(np.radians(15))
 _HIDDEN_BY_TABLE = 0.012  # of the size
@@ -68,11 +70,21 @@ def propose_placement(model: Model, on_its_side: bool = False) -> Proposal | Non
     # The chance that one of a scan's views sees each point, for each pose and heading.
     chances = 1 - (1 - odds @ visible.T) ** _VIEWS
     shows = (chances * is_clear.T[:, None]).mean(axis=2)
-    best = np.unravel_index(shows.argmax(), shows.shape)
-    if shows[best] == 0:
+    if shows.max() == 0:
         return None
+    pose = shows.max(axis=1).argmax()
+    # Surface that is seen twice aligns the placements, so it decides between good headings.
+    is_good = shows[pose] >= _GOOD_HEADING * shows.max()
+    best = pose, (is_good * _seen_again(whole, directions, odds[pose])).argmax()
     T_next, T_now = (_on_table(whole.vertices, turn) for turn in (turns[best], now))
     return Proposal(T_next, T_now, cameras.mean(axis=0), float(shows[best]), unseen.share)
+
+
+def _seen_again(whole: Surface, directions: FloatArray, odds: FloatArray) -> FloatArray:
+    """(H,) about how much measured surface would face a view, for (H, D) odds of each direction."""
+    faces = whole.faces[~whole.guessed]
+    normals = unit_vectors(area_vectors(whole.vertices, faces[:: 1 + len(faces) // _FACES]))
+    return (1 - (1 - odds @ (directions @ normals.T > STEEPEST_VIEW)) ** _VIEWS).mean(axis=1)
 
 
 def _last_placement(model: Model, centroid: FloatArray) -> tuple[FloatArray, FloatArray]:

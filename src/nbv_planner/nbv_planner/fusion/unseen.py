@@ -9,7 +9,7 @@ from nbv_planner.fusion.surface import Surface, area_vectors
 from nbv_planner.geometry import unit_vectors
 
 _POINTS = 600
-_STEEPEST_VIEW = np.cos(np.radians(68))
+STEEPEST_VIEW = np.cos(np.radians(68))
 _LIFT = 0.002  # of the size, so that a ray does not hit the face that it leaves
 _tensor = o3d.core.Tensor.from_numpy
 
@@ -38,7 +38,7 @@ class Unseen:
         The unit `directions` are (D, 3), or (M, D, 3) if they differ from point to point.
         """
         directions = np.broadcast_to(directions, (len(self.points), *directions.shape[-2:]))
-        visible = np.einsum("mx,mdx->md", self._normals, directions) > _STEEPEST_VIEW
+        visible = np.einsum("mx,mdx->md", self._normals, directions) > STEEPEST_VIEW
         point, view = np.nonzero(visible)
         rays = np.column_stack([self._starts[point], directions[point, view]]).astype("f4")
         visible[point, view] = ~self._scene.test_occlusions(_tensor(rays)).numpy()
