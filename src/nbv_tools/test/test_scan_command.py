@@ -165,9 +165,11 @@ def test_the_robot_leaves_its_pedestal_out_despite_noise_and_drift(tmp_path, see
     record = record_of(tmp_path)
     assert record["surface_error_m"] < error_m and record["rig_summary"]["robot_s"] > 0
     points = trimesh.load(tmp_path / "cloud.ply").vertices
-    over_the_pedestal = points[np.hypot(points[:, 0], points[:, 1]) < 0.06]
-    # The chair's hub is 20 mm above the pedestal.
-    assert over_the_pedestal[:, 2].min() > record["region"]["support_z"] + 0.005
+    heights = points[:, 2] - record["region"]["support_z"]
+    true_height = np.ptp(build_object("chair", seed).vertices[:, 2])
+    assert [heights.min(), heights.max()] == pytest.approx([0, true_height], abs=0.015)
+    # Neither chair comes within 20 mm of the pedestal's middle.
+    assert not np.any((np.hypot(points[:, 0], points[:, 1]) < 0.06) & (heights < 0.005))
 
 
 def test_next_takes_a_partial_cloud(finished):
