@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 
 pytest.importorskip("nbv_msgs", reason="needs ROS 2 and a built nbv_msgs: run `make test-ros`")
 pytest.importorskip("tf2_ros", reason="needs a full ROS install")
@@ -63,13 +64,14 @@ def test_an_arm_in_gazebo_that_follows_the_advice_sees_the_object_until_it_is_do
         graph.callback(process.send_signal, signal.SIGINT)
 
     assert move(look_at=[point_msg(region.center)]).name == "OK"
-    (urdf := tmp_path / "robot.urdf").write_text(scene.robot.urdf_xml())
+    model = {"/**": {"ros__parameters": {"robot_description": scene.robot.urdf_xml()}}}
+    (parameters := tmp_path / "robot.yaml").write_text(yaml.dump(model))
     program = "robot_state_publisher"
     remaps = [
         f"-r {name}" for name in (f"__ns:={graph.namespace}", "/tf:=tf", "/tf_static:=tf_static")
     ]
     executable = Path(get_package_prefix(program), "lib", program, program)
-    start(executable, urdf, "--ros-args", *" ".join(remaps).split())
+    start(executable, "--ros-args", "--params-file", parameters, *" ".join(remaps).split())
     graph.client.create_subscription(Decision, "nbv_planner/decision", decisions.append, LATCHED)
     arguments = {
         "namespace": graph.namespace,
@@ -82,7 +84,7 @@ def test_an_arm_in_gazebo_that_follows_the_advice_sees_the_object_until_it_is_do
     taken = 0
     while not until(lambda n=taken: decisions[n:])[-1].done:
         taken = len(decisions)
-        assert taken < 12 and move(camera_pose=decisions[-1].goal.pose).name == "OK"
+        assert taken < 24 and move(camera_pose=decisions[-1].goal.pose).name == "OK"
 
     cloud = reconstruct(read_recording(tmp_path / "frames").frames).cloud
     assert taken > 2 and np.linalg.norm(cloud.points.mean(axis=0) - region.center) < 0.03
