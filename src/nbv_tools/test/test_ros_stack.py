@@ -110,6 +110,11 @@ def test_a_simulated_stack_commands_topics_that_no_real_driver_hears():
     )
 
 
+def test_a_simulated_camera_without_colour_is_not_waited_for():
+    assert configure({"object": "mug"}, simulated=True).parameters["color_topic"]
+    assert not configure({"color": False}, simulated=True).parameters["color_topic"]
+
+
 def test_a_node_that_exits_cleanly_leaves_no_shared_memory(graph):
     graph.hardware(mobile=False)
     arm = graph.spawn("arm", motion_planner="auto")

@@ -54,6 +54,8 @@ def simulated_cell(given: Mapping[str, Any]) -> tuple[Scene, dict[str, Any], lis
         notes.append(f"the object, {region.diagonal:.3g} m across, is put at x {x:g} m, y {y:g} m")
     described = robot.model_dump(mode="json", exclude_unset=True)
     parameters = _USUAL | cell | dict(given) | described | TOPICS | PRIVATE_COMMANDS
+    if given.get("color") is False:  # or the camera node would wait for it at every capture
+        parameters["color_topic"] = ""
     return scene, parameters | {"use_sim_time": True}, notes
 
 
