@@ -24,7 +24,7 @@ from nbv_sim.accuracy import TrueSurface
 from nbv_sim.mesh import merge_meshes
 from nbv_sim.noise import DepthNoise, PoseDrift, pose_error
 from nbv_sim.objects import BUILT_IN, build_object
-from nbv_sim.objects.shapes import box
+from nbv_sim.objects.shapes import box, lathe
 from nbv_sim.robot_rig_scene import Scene
 from nbv_sim.stereo import STEREO
 
@@ -141,6 +141,14 @@ def test_a_narrow_pedestal_ends_where_the_object_begins(name, seed, aim_error):
     frames = [CAMERA.render(scene.everything(), poses[view]) for view in (30, 186, 72, 138, 54)]
     found = track(frames, nbv.Region((0, 0, 0.6 + aim_error), 0.45), crop=False).region
     assert found.support_z == pytest.approx(scene.mesh.bounds[0, 2], abs=0.005)
+
+
+def test_a_bottle_as_wide_as_its_pedestal_is_not_cut_at_its_shoulder():
+    region, floor = nbv.Region((0, 0, 0.6), 0.45), box((0, 0, -0.01), (6, 6, 0.02), GREY)
+    outline = [(0.06, 0), (0.06, 0.62), (0.02, 0.66), (0.02, 0.8), (0, 0.8)]
+    scene, poses = merge_meshes([floor, lathe(outline, GREY)]), nbv.ViewSpace.ring(region).poses
+    frames = [CAMERA.render(scene, poses[view]) for view in (30, 186, 72, 138, 54)]
+    assert track(frames, region, crop=False).region.support_z == pytest.approx(0.4, abs=0.01)
 
 
 def test_a_pedestals_top_between_legs_goes_though_its_height_is_a_little_off():

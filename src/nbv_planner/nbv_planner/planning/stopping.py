@@ -83,7 +83,7 @@ class Surveyor:
 
     def _is_worth_more(self, by_cell: FloatArray, situation: Situation) -> bool:
         # Small gains that are still predicted late, or after fruitless views, are mostly not there.
-        doubt = np.clip((situation.used.sum() / USUAL_VIEWS) ** 3, 1, MOST_DOUBT)
+        doubt = float(np.clip((situation.used.sum() / USUAL_VIEWS) ** 3, 1, MOST_DOUBT))
         doubt = MOST_DOUBT if self._finds_nothing(situation) else doubt
         return bool(by_cell.sum(axis=1).max(initial=0) >= self._least_gain * doubt)
 
