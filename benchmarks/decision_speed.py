@@ -11,9 +11,11 @@ import numpy as np
 import torch
 
 import nbv_planner as nbv
+from nbv_planner.geometry import look_at
 from nbv_planner.networks.base import Passes
 from nbv_planner.networks.presets import preset
 from nbv_planner.networks.weights import Card
+from nbv_planner.views import even_directions
 from nbv_sim.camera import DepthCamera
 from nbv_sim.objects import BUILT_IN, build_object
 from nbv_tools.bench.protocols import PROTOCOLS
@@ -56,6 +58,19 @@ def step(planner: nbv.Planner, frame: nbv.Frame, reachable: np.ndarray, chosen: 
     chosen.append(planner.decide(reachable).view)
 
 
+def many_candidates(count: int = 10_000) -> float:
+    """The median CPU milliseconds of a decision among that many views."""
+    mesh = build_object("chair", UNTRAINED_SEED)
+    region, camera = nbv.Region.around(mesh.vertices), DepthCamera()
+    eyes = region.center + 1.2 * region.diagonal * even_directions(count)
+    views = nbv.ViewSpace(region, [look_at(eye, region.center) for eye in eyes])
+    planner, chosen, times = nbv.Planner(views), [0], []
+    for _ in range(6):
+        frame = camera.render(mesh, views.poses[chosen[-1]])
+        times.append(timed(partial(step, planner, frame, None, chosen))[1])
+    return float(np.median(times))
+
+
 @torch.inference_mode()
 def paper_passes() -> None:
     network = Card("bayesian-pc-nbv", "sphere", preset("bayesian-pc-nbv", "paper")).build()
@@ -75,4 +90,5 @@ if __name__ == "__main__":
         print(
             f"{case}: median {wall:.0f} ms ({processor:.0f} CPU), worst {times[:, 1].max():.0f} CPU"
         )
+    print(f"10,000 views: median {many_candidates():.0f} CPU ms")
     paper_passes()

@@ -22,8 +22,19 @@ def test_an_example_finishes_its_scan(example):
     assert len(planner.belief.points()) > 1000
 
 
-def test_links_between_pages_lead_somewhere():
-    pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
-    links = [(p, to) for p in pages for to in re.findall(r"\]\((?!http)([^)#]+)", p.read_text())]
-    assert links
-    assert [(page.name, to) for page, to in links if not (page.parent / to).exists()] == []
+def anchors(page):
+    prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+    headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_links_lead_to_a_file_and_a_heading():
+    pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("src/**/MODEL_CARD.md")]
+    links = [(p, to) for p in pages for to in re.findall(r"\]\((?!http)([^)]+)", p.read_text())]
+    broken = []
+    for page, link in links:
+        file, _, anchor = link.partition("#")
+        target = page.parent / (file or page.name)
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(f"{page.name}: {link}")
+    assert links and broken == []
