@@ -69,7 +69,8 @@ def test_moving_and_scaling_scene_and_region_together_changes_nothing(scale, cen
     views = nbv.ViewSpace.sphere(nbv.Region(center, scale))
     moved = after(views, [10, 29], STOOL * scale + center, gate="none").decide()
     original = after(SPHERE, [10, 29], gate="none").decide()
-    assert moved.view == original.view
+    # Rounding moves points across voxel borders, which can swap two views that are level.
+    assert original.scores[moved.view] > 0.98 * original.scores.max()
     assert moved.scores == pytest.approx(original.scores, abs=0.15 * original.scores.max())
 
 

@@ -108,7 +108,9 @@ def test_an_earlier_result_is_replaced_only_when_asked(finished, copy):
 @pytest.mark.parametrize("stop_signal", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_scan_resumes_to_the_same_result(finished, tmp_path, stop_signal):
     command = [sys.executable, "-u", "-m", "nbv_tools", *SCAN, "30", "--out", tmp_path]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    # A shell's background jobs inherit an ignored SIGINT, which nbv would respect.
+    heeding = ["env", "--default-signal", *command]
+    with subprocess.Popen(heeding, stdout=subprocess.PIPE, text=True) as process:
         assert process.stdout.readline().startswith("view  1")
         process.send_signal(stop_signal)
         process.communicate()
