@@ -8,7 +8,10 @@ INSTALL := $(BIN)/uv pip install --quiet --python .venv --constraint requirement
 demo: setup  ## The robot scans a potted plant, into out/demo
 	$(BIN)/nbv scan plant --rig turtlebot --out out/demo --overwrite
 
-test: lint test-python test-ros  ## Everything that CI runs
+# The ROS tests run alone, since their robots keep real time.
+test: .venv/.installed-dev  ## Everything that CI runs
+	$(MAKE) --jobs 3 --output-sync --no-print-directory lint test-python ros
+	$(MAKE) --no-print-directory --assume-old ros test-ros
 
 setup: .venv/.installed
 

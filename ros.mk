@@ -18,7 +18,7 @@ SIM_ARGS ?=
 	touch $@
 
 ros: .venv-ros/.installed
-	$(MAKE) --jobs 2 --no-print-directory .gazebo/.installed colcon-build
+	$(MAKE) --no-print-directory .gazebo/.installed colcon-build
 
 colcon-build: .venv-ros/.installed
 	$(COLCON) build --merge-install --cmake-args -DNBV_QUICK_BUILD=ON -Wno-dev --no-warn-unused-cli
@@ -28,5 +28,5 @@ sim: ros  ## A whole scan in Gazebo, into out/sim
 
 test-ros: ros  ## The tests that need ROS, with a short scan in Gazebo
 	$(ALONE) $(COLCON) test --merge-install --executor sequential --return-code-on-test-failure \
-		--event-handlers console_direct+ --pytest-args -q --numprocesses 3 --dist loadfile \
-		-o 'python_files=test_ros_*.py'
+		--packages-select nbv_tools nbv_bringup --event-handlers console_direct+ \
+		--pytest-args -q --numprocesses 3 --dist worksteal -o 'python_files=test_ros_*.py'

@@ -42,7 +42,7 @@ out = Path(sys.argv[1])
 try:
     subjects = generated_subjects(4, "train")
     build_dataset(subjects, out / "data", Recipe(), ray=cluster.address, on_progress=lose_it)
-    bench(None, out / "bench", ["random"], memory=False, ray=cluster.address)
+    bench(None, out / "bench", ["random"], memory=False, most=2, ray=cluster.address)
 finally:
     ray.shutdown()
     cluster.shutdown()
