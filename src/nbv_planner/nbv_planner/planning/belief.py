@@ -30,6 +30,8 @@ _BEHIND_OBJECT, _BEHIND_OTHER, _NO_READING = 0, 1, 2
 RECENT_FRAMES = 3
 BLOCK = 4  # voxels a side: coarse enough that noise does not count as new surface
 SUPPORT_THICKNESS = 2  # voxels above the support's plane that its noise may fill
+# Of the diagonal. The object's lowest strip is cut with its support, so no view could fill it in.
+CUT_WITH_SUPPORT = 0.01
 SILENT_BACKGROUND_SHARE = 0.3
 MISLEADING_SILENCE_SHARE = 0.15
 
@@ -52,6 +54,8 @@ class Belief:
     def __init__(self, region: Region, support: Plane | None = None) -> None:
         if support is None and region.support_z is not None:
             support = Plane(UP, region.support_z)
+        if support is not None:
+            support = Plane(support.normal, support.offset + CUT_WITH_SUPPORT * region.diagonal)
         self.region, self.support = region, support
         self._R_world_grid = turn_from_z(UP if support is None else support.normal)
         self.frame_count = 0

@@ -15,9 +15,6 @@ from nbv_planner.planning.scorers.base import Situation
 from nbv_planner.region import Region
 from nbv_planner.views import ViewSpace
 
-# Of the diagonal. The object's lowest strip is cut with its support, so no view could fill it in.
-CUT_WITH_SUPPORT = 0.01
-
 
 class History:
     def __init__(
@@ -64,10 +61,7 @@ class History:
             self._start_over()
 
     def _start_over(self) -> None:
-        region, floor = self.views.region, self.support
-        if floor is not None:
-            floor = Plane(floor.normal, floor.offset + CUT_WITH_SUPPORT * region.diagonal)
-        self.belief, self.poses = Belief(region, floor), []
+        self.belief, self.poses = Belief(self.views.region, self.support), []
         self.used: BoolArray = np.zeros(len(self.views), bool)
         self._visited: dict[bytes, FloatArray] = {}  # keyed coarsely, so that it stays bounded
 

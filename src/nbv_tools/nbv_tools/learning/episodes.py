@@ -12,7 +12,7 @@ from nbv_planner.errors import InputError
 from nbv_planner.frames import DepthFrame
 from nbv_planner.networks.base import ANY_SPACE
 from nbv_planner.networks.inputs import Sample
-from nbv_planner.planning.belief import Belief
+from nbv_planner.planning.belief import CUT_WITH_SUPPORT, Belief
 from nbv_planner.planning.evidence.sightlines import IN_SIGHT
 from nbv_planner.planning.methods import build_scorer
 from nbv_planner.planning.options import Options
@@ -164,7 +164,11 @@ class _Scan:
         if stage.noise:
             pose = pose @ pose_error(rng, 0.004 * diagonal * rng.random() ** 2, 0.0)
         frame = DepthFrame(depth, exact.K, pose)
-        return frame, frame.measured & (alone.depth == exact.depth)
+        on_object = frame.measured & (alone.depth == exact.depth)
+        if (support_z := stage.views.region.support_z) is not None:
+            strip = rng.uniform(0.3, 1.5) * CUT_WITH_SUPPORT * diagonal
+            on_object[on_object] = frame.world_points(on_object)[:, 2] > support_z + strip
+        return frame, on_object
 
     def _leading_scores(
         self, situation: Situation, sample: Sample, gains: FloatArray
