@@ -67,8 +67,8 @@ class Arm:
         self, keep_out: KeepOut, poses: FloatArray, T_world_base: FloatArray
     ) -> FloatArray:
         """(views, joints) for camera poses in the world; NaN for those out of safe reach."""
-        stow = self.stow
-        return self._goals.best(self._with_boxes(keep_out), poses, T_world_base[None], stow)[0][0]
+        keep_out = self._with_boxes(keep_out)
+        return self._goals.best(keep_out, poses, T_world_base[None], self.stow[None])[0][0, 0]
 
     def survey(
         self,
@@ -84,12 +84,8 @@ class Arm:
         """
         self.require_stable()
         keep_out, stow, q = self._with_boxes(keep_out), self.stow, self._unwound(q)
-        from_stow, lost = self._goals.best(keep_out, poses, stops, stow, allowed)
-        from_here = from_stow[0]
-        if not np.array_equal(q, stow):
-            found, from_here = np.isfinite(from_here[:, 0]), from_here.copy()
-            from_here[found] = self._goals.best(keep_out, poses[found], stops[:1], q, allowed)[0][0]
-        changes = (from_stow - stow, from_here - q, stow - q)
+        goals, lost = self._goals.best(keep_out, poses, stops, np.array([stow, q]), allowed)
+        changes = (goals[0] - stow, goals[1, 0] - q, stow - q)
         first, second, to_stow = (np.nan_to_num(self._seconds(c), nan=np.inf) for c in changes)
         return Survey(first, second, float(to_stow), lost.max(axis=0))
 

@@ -167,12 +167,14 @@ class Chain:
         self, q: FloatArray, poses: FloatArray, aim_only: bool
     ) -> tuple[FloatArray, FloatArray]:
         """The (N, 6) error of position and scaled axis, and the camera's Jacobian for both."""
-        bodies = self.body_poses(q)[:, 1:]
-        camera = bodies[:, -1] @ self._T_tip_camera
-        eye, axis = camera[:, :3, 3], camera[:, :3, 2]
-        axes = np.einsum("nbij,bj->nbi", bodies[..., :3, :3], self.axes)
+        bodies = self.body_poses(q).swapaxes(0, 1)[1:]
+        camera = bodies[-1].reshape(-1, 4) @ self._T_tip_camera[:, 2:]
+        axis, eye = np.moveaxis(camera.reshape(-1, 4, 2)[:, :3], 2, 0)
+        # One long product for each body is many times quicker than a small one for each pose.
+        axes = bodies.reshape(len(bodies), -1, 4)[..., :3] @ self.axes[..., None]
+        axes = axes.reshape(len(bodies), -1, 4)[..., :3].swapaxes(0, 1)
         spins = axes * ~self._slides[:, None]
-        shifts = np.cross(spins, eye[:, None] - bodies[..., :3, 3]) + axes - spins
+        shifts = np.cross(spins, eye[:, None] - bodies[..., :3, 3].swapaxes(0, 1)) + axes - spins
         turns = np.cross(spins, axis[:, None])
         offset, wanted = poses[:, :3, 3] - eye, poses[:, :3, 2]
         if aim_only:
@@ -181,8 +183,9 @@ class Chain:
             across = shifts - (shifts * wanted[:, None]).sum(-1, keepdims=True) * wanted[:, None]
             turns, shifts, offset = turns + across / distance[:, None], 0 * shifts, 0 * offset
         columns = np.concatenate([shifts, AXIS_LEVER_M * turns], axis=2).swapaxes(1, 2)
+        jacobian = columns.reshape(-1, len(bodies)) @ self._spread[:, self._chain_index].T
         error = np.hstack([offset, AXIS_LEVER_M * (wanted - axis)])
-        return error, columns @ self._spread[:, self._chain_index].T
+        return error, jacobian.reshape(len(q), 6, len(self.joints))
 
     def _joint_terms(self, k: int) -> FloatArray:
         """The (3, 16) matrices that Rodrigues' formula multiplies by 1, sin q and 1 − cos q."""

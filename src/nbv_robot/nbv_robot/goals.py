@@ -16,6 +16,7 @@ _REMEMBERED_POSES = 30_000
 _SAME_POSE_M = 1e-4
 _SAME_SOLUTION_RAD = 0.05
 _PARKED_OFF_M = 0.05
+_UNTESTED = -1
 
 
 def effort(change: FloatArray) -> FloatArray:
@@ -53,37 +54,40 @@ class Goals:
         keep_out: KeepOut,
         poses: FloatArray,
         stops: FloatArray,
-        start: FloatArray,
+        starts: FloatArray,
         allowed: Callable[[FloatArray], BoolArray] | None = None,
     ) -> tuple[FloatArray, IntArray]:
-        """For each stop and pose: the safe joints nearest to `start` or NaN, and the `Loss`."""
+        """The safe joints nearest to each start, or NaN, as (starts, stops, poses, joints).
+
+        Also returns the (stops, poses) `Loss` from the first start. The later starts are tried
+        only at the first stop, and only for poses that the first start reaches.
+        """
         bases = stops.repeat(len(poses), axis=0)
         in_base = (np.linalg.inv(stops)[:, None] @ poses).reshape(-1, 4, 4)
-        solutions, losses = self._solutions(in_base)
-        changes = solutions - start
-        losses[(losses == Loss.NONE) & ~is_short_way(self._kinematics, changes)] = Loss.CABLES
+        solutions, own_losses = self._solutions(in_base)
         # Where the camera itself has no room, no solution need be tried.
         eyes = np.tile(poses[:, :3, 3], (len(stops), 1))
         is_blocked = keep_out.to_obstacles(eyes, self._margins.clearance) < self._margins.clearance
-        losses[(losses == Loss.NONE) & is_blocked[:, None]] = Loss.OBSTACLE
-        order = np.argsort(np.where(losses == Loss.NONE, effort(changes), np.inf), axis=1)
-        goals, rows = np.full((len(bases), len(start)), np.nan), np.arange(len(bases))
-        for choice in order.T:
-            rows = rows[losses[rows, choice[rows]] == Loss.NONE]
-            if len(rows) == 0:
-                break
-            q = solutions[rows, choice[rows]]
-            loss = self._margins.losses(keep_out, bases[rows], q)
-            free = np.flatnonzero(loss == Loss.NONE)
-            loss[[k for k in free if self._touches(q[k].tobytes())]] = Loss.SELF_COLLISION
-            if allowed and len(free := np.flatnonzero(loss == Loss.NONE)):
-                loss[free[~allowed(q[free])]] = Loss.OBSTACLE
-            losses[rows, choice[rows]] = loss
-            goals[rows[loss == Loss.NONE]] = q[loss == Loss.NONE]
-            rows = rows[loss != Loss.NONE]
-        lost = np.where(in_base[:, 2, 3] <= 0, Loss.TABLE, losses.max(axis=1))
+        verdicts = np.full(own_losses.shape, _UNTESTED)  # shared by the starts
+        verdicts[is_blocked] = Loss.OBSTACLE
+        goals = np.full((len(starts), len(bases), starts.shape[1]), np.nan)
+        rows, lost = np.arange(len(bases)), []
+        for start, found in zip(starts, goals, strict=True):
+            changes, losses = solutions - start, own_losses.copy()
+            losses[(losses == Loss.NONE) & ~is_short_way(self._kinematics, changes)] = Loss.CABLES
+            order = np.argsort(np.where(losses == Loss.NONE, effort(changes), np.inf), axis=1)
+            for choice in order.T:
+                rows = rows[losses[rows, choice[rows]] == Loss.NONE]
+                if len(new := rows[verdicts[rows, choice[rows]] == _UNTESTED]):
+                    q = solutions[new, choice[new]]
+                    verdicts[new, choice[new]] = self._tested(keep_out, bases[new], q, allowed)
+                losses[rows, choice[rows]] = loss = verdicts[rows, choice[rows]]
+                safe, rows = rows[loss == Loss.NONE], rows[loss != Loss.NONE]
+                found[safe] = solutions[safe, choice[safe]]
+            lost.append(np.where(in_base[:, 2, 3] <= 0, Loss.TABLE, losses.max(axis=1)))
+            rows = np.flatnonzero(np.isfinite(goals[0, : len(poses), 0]))
         shape = (len(stops), len(poses))
-        return goals.reshape(*shape, len(start)), lost.reshape(shape)
+        return goals.reshape(len(starts), *shape, starts.shape[1]), lost[0].reshape(shape)
 
     def near(self, T_base_camera: FloatArray) -> FloatArray:
         """(N, joints) solutions for one pose, started from those cached for poses close to it.
@@ -101,6 +105,21 @@ class Goals:
         poses, inside = np.tile(T_base_camera, (len(starts), 1, 1)), LIMIT_MARGIN / 2
         goals = self._kinematics.solve(poses, starts, (low + inside, high - inside))
         return goals[np.isfinite(goals[:, 0]) & ~_repeats(goals)]
+
+    def _tested(
+        self,
+        keep_out: KeepOut,
+        bases: FloatArray,
+        q: FloatArray,
+        allowed: Callable[[FloatArray], BoolArray] | None,
+    ) -> IntArray:
+        """The `Loss` of each of (N, joints), by the cheapest test that rules it out."""
+        loss = self._margins.losses(keep_out, bases, q)
+        free = np.flatnonzero(loss == Loss.NONE)
+        loss[[k for k in free if self._touches(q[k].tobytes())]] = Loss.SELF_COLLISION
+        if allowed and len(free := np.flatnonzero(loss == Loss.NONE)):
+            loss[free[~allowed(q[free])]] = Loss.OBSTACLE
+        return loss
 
     def _solutions(self, in_base: FloatArray) -> tuple[FloatArray, IntArray]:
         """The (N, SOLUTIONS, joints) solutions, and each one's `Loss` before any keep-out is
