@@ -8,7 +8,7 @@ from scipy import fft
 
 from nbv_planner.common.arrays import FloatArray
 from nbv_planner.errors import InputError
-from nbv_planner.perception.estimate import Observation
+from nbv_planner.perception.estimate import Label, Observation
 
 BORDER = 10  # voxels round the readings: room to close an opening
 MAX_VOXELS = 150_000_000
@@ -71,13 +71,22 @@ def _fitting(size: FloatArray, voxel: float, most: int) -> float:
 
 
 def _noise(seen: Observation) -> float:
-    """σ of the object's readings, from third differences, in which slopes and bends cancel.
-
-    The largest are left out, because they are of the object's own detail.
-    """
+    """σ of the object's readings. Fine detail passes for noise, but the support has none."""
     every = np.s_[::_NOISE_STEP, ::_NOISE_STEP]
-    depth = np.where(seen.on_object[every], seen.frame.depth[every], np.nan)
-    steps = np.abs(np.diff(depth, 3))
+    depth, labels = seen.frame.depth[every], seen.labels[every]
+    if not (on_object := labels == Label.OBJECT).any():
+        return 0.0
+    # In 1 / depth, a stereo camera's noise is the same at any distance.
+    own, beside = (
+        _roughness(1 / np.where(pixels, depth, np.nan))
+        for pixels in (on_object, labels == Label.SUPPORT)
+    )
+    return min(own, beside or own) * float(np.median(depth[on_object])) ** 2
+
+
+def _roughness(image: FloatArray) -> float:
+    """σ from third differences, in which slopes and bends cancel. The largest are of edges."""
+    steps = np.abs(np.diff(image, 3))
     steps = np.sort(steps[np.isfinite(steps)])
     steps = steps[: int(0.75 * len(steps))]
     return float(steps.mean()) / (0.515 * np.sqrt(20)) if len(steps) else 0.0
