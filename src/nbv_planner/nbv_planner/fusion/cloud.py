@@ -18,6 +18,7 @@ LONGEST_REACH = 5.0  # how far apart two frames may put one surface
 _SHORTEST_REACH = 1.5
 _GHOST_MARGIN = 2.5  # how deep inside another frame's free space a false reading lies
 _DOUBTFUL_HEIGHT = 8.0
+_NORMAL_RADIUS = 2.5  # a wider fit would blur the walls of a groove into each other
 _LONELY = 0.3  # cells to a unit of area: one with hardly a neighbour is a stray reading
 _LEAST_WEIGHT = 0.15  # of a reading at a slant, or without a normal
 
@@ -74,7 +75,8 @@ def weighted_readings(
     """
     frame, pixels = seen.frame, seen.on_object
     pixels[np.arange(len(pixels)) % stride > 0] = False
-    points, normals = frame.camera_points(pixels), camera_normals(frame, pixels)
+    points = frame.camera_points(pixels)
+    normals = camera_normals(frame, pixels, _NORMAL_RADIUS * grid.voxel / grid.pixel)
     to_camera = -unit_vectors(points)
     facing = np.einsum("ij,ij->i", normals, to_camera)
     normals[facing == 0] = to_camera[facing == 0]

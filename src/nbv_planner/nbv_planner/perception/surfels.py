@@ -29,13 +29,16 @@ def grid_pixels(frame: DepthFrame, spacing_rad: float) -> BoolArray:
     return pixels
 
 
-def camera_normals(frame: DepthFrame, pixels: BoolArray) -> FloatArray:
-    return normals_at(frame, np.flatnonzero(pixels))
+def camera_normals(frame: DepthFrame, pixels: BoolArray, radius: float | None = None) -> FloatArray:
+    return normals_at(frame, np.flatnonzero(pixels), radius)
 
 
-def normals_at(frame: DepthFrame, pixels: IntArray) -> FloatArray:
-    """(M, 3) in the camera's frame, at those places in the flattened image."""
-    step = max(1, round(_NORMAL_RADIUS_RAD * frame.K[0, 0] / 3))
+def normals_at(frame: DepthFrame, pixels: IntArray, radius: float | None = None) -> FloatArray:
+    """(M, 3) in the camera's frame, at those places in the flattened image.
+
+    Each is fitted to the readings within about `radius` pixels.
+    """
+    step = max(1, round((radius or _NORMAL_RADIUS_RAD * frame.K[0, 0]) / 3))
     return _fit_normals(frame.depth, frame.K, pixels, step, depth_jump(frame.K))
 
 
