@@ -17,6 +17,7 @@ import numpy as np
 import open3d as o3d
 import trimesh
 
+from nbv_planner import Options, Planner
 from nbv_planner.errors import InputError
 from nbv_planner.fusion.measuring import volume_and_centroid
 from nbv_planner.fusion.model import Model, fuse_shape
@@ -31,6 +32,7 @@ from nbv_sim.mesh import Mesh, load_mesh
 from nbv_sim.objects import build_object
 from nbv_sim.objects.paint import painted
 from nbv_sim.table_top import TableTop, Take
+from nbv_tools.job.turned_planner import TurnedPlanner
 
 SIZE_M, COVERED_M = 0.2, 0.002
 
@@ -49,6 +51,11 @@ class Subject:
         scene.add_triangles(mesh.vertices.astype("f4", "C"), mesh.faces.astype("u4", "C"))
         rays = np.dstack(np.broadcast_arrays(points[:, None] + 1e-5 * directions, directions))
         self.outer = points[(~scene.test_occlusions(rays.astype("f4")).numpy()).sum(axis=1) >= 3]
+
+    def proposed_up(self, model: Model, take: Take) -> np.ndarray:
+        """In the mesh's frame."""
+        proposal, T = propose_placement(model), take.cameras[0] @ invert_pose(model.poses[0])
+        return T[:3, :3] @ proposal.up if proposal else -self.up
 
     def judge(self, model: Model, take: Take) -> dict[str, float]:
         """The open mesh's RMS error after one rigid fit, and the outer surface that it covers."""
@@ -75,9 +82,8 @@ def placements(subject: Subject, rng: np.random.Generator) -> dict[str, float]:
     take = subject.table.circled(rng, up=subject.up)
     first = track(take.frames)
     alone = fuse_shape(first)
-    proposal = propose_placement(alone)
     T_mesh_model = take.cameras[0] @ invert_pose(alone.poses[0])
-    up = T_mesh_model[:3, :3] @ proposal.up if proposal else -subject.up
+    up = subject.proposed_up(alone, take)
     result = {"covered_alone": subject.judge(alone, take)["covered"]}
     for name, chosen in (("proposed", up), ("random", rng.choice(subject.stable))):
         other = subject.table.circled(rng, up=chosen)
@@ -94,6 +100,20 @@ def placements(subject: Subject, rng: np.random.Generator) -> dict[str, float]:
                 print(f"# {error}")
                 result["refused"] = 1
     return result
+
+
+def planned(subject: Subject, rng: np.random.Generator) -> dict[str, float]:
+    """As `nbv scan --placements 2` does it: the planner chooses the views, and when to stop."""
+    take = subject.table.planned(rng, Planner, subject.up)
+    first = track(take.frames)
+    alone = fuse_shape(first)
+    other = subject.table.planned(
+        rng,
+        lambda views: TurnedPlanner(Planner(views), alone, Options.least_gain),
+        subject.proposed_up(alone, take),
+    )
+    model = fuse_shape(join_placements([first, track(other.frames)]))
+    return subject.judge(model, take) | {"views": len(model.poses)}
 
 
 def volume(subject: Subject, rng: np.random.Generator) -> dict[str, float]:
@@ -127,7 +147,8 @@ def poisson(subject: Subject, rng: np.random.Generator) -> dict[str, float]:
 
 
 def summarise(results: dict[str, list[dict[str, float]]]) -> None:
-    for trial, limit_mm, least_covered in (("unposed", 1.0, 0.0), ("placements", 0.5, 0.97)):
+    targets = {"unposed": (1.0, 0.0), "placements": (0.5, 0.97), "planned": (0.5, 0.97)}
+    for trial, (limit_mm, least_covered) in targets.items():
         if made := [row for row in results[trial] if "refused" not in row]:
             good = sum(r["rms_mm"] <= limit_mm and r["covered"] >= least_covered for r in made)
             errors = [row["rms_mm"] for row in made]
@@ -164,9 +185,11 @@ def main() -> None:
     parser.add_argument("--fragments", type=int, default=10)
     parser.add_argument("--plain", action="store_true")
     parser.add_argument("--only", default="", help="objects whose name holds this")
-    parser.add_argument("--trials", nargs="+", default=["unposed", "placements", "volume"])
+    parser.add_argument(
+        "--trials", nargs="+", default=["unposed", "placements", "planned", "volume"]
+    )
     options = parser.parse_args()
-    trials = {trial.__name__: trial for trial in (unposed, placements, volume, poisson)}
+    trials = {trial.__name__: trial for trial in (unposed, placements, planned, volume, poisson)}
     results: dict[str, list[dict[str, float]]] = {name: [] for name in trials}
     for number, (name, mesh, lies_flat) in enumerate(subjects(options)):
         if options.only not in name:

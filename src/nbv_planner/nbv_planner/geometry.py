@@ -48,7 +48,12 @@ def invert_pose(T_a_b: FloatArray) -> FloatArray:
 
 def unit_vectors(vectors: FloatArray) -> FloatArray:
     """Each vector along the last axis at length one; zero vectors stay zero."""
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+    return vectors / np.maximum(lengths(vectors), 1e-12)[..., None]
+
+
+def lengths(vectors: FloatArray) -> FloatArray:
+    """Along the last axis. For many short vectors it is several times quicker than NumPy's norm."""
+    return np.sqrt(np.einsum("...i,...i", vectors, vectors))
 
 
 def as_numbers(values: ArrayLike, name: str, dtype: type = np.float64) -> FloatArray:

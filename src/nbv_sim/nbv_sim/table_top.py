@@ -1,5 +1,6 @@
 """Stereo frames of an object that someone turns on a table, or lays down another way."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -10,6 +11,10 @@ from nbv_planner.common.arrays import FloatArray
 from nbv_planner.frames import DepthFrame
 from nbv_planner.fusion.resting import resting_pose
 from nbv_planner.geometry import invert_pose, look_at, transform_points
+from nbv_planner.region import Region
+from nbv_planner.scan import Reach, ViewPlanner, run_scan
+from nbv_planner.sensor import Sensor
+from nbv_planner.views import ViewSpace
 from nbv_sim.camera import DepthCamera
 from nbv_sim.mesh import Mesh, merge_meshes
 from nbv_sim.noise import pose_error
@@ -63,6 +68,29 @@ class TableTop:
             frames.append(self._frame(T_table_mesh, cameras[-1], reported, rng))
         return Take(frames, np.array(cameras))
 
+    def planned(
+        self,
+        rng: np.random.Generator,
+        make_planner: Callable[[ViewSpace], ViewPlanner],
+        up: FloatArray = _UP,
+        error_m: float = 0.002,
+    ) -> Take:
+        """The views that a planner chooses from all round, until it is done."""
+        T_table_mesh = _about_z(rng.uniform(0, 2 * np.pi)) @ resting_pose(self.mesh.vertices, up)
+        region = Region.around(transform_points(T_table_mesh, self.mesh.vertices))
+        sensor = Sensor(self.camera.K, (self.camera.width, self.camera.height), self.noise.near_m)
+        cameras, frames = [], []
+
+        def capture(goal: FloatArray) -> DepthFrame:
+            error = pose_error(rng, error_m, np.radians(100 * error_m))
+            cameras.append(invert_pose(T_table_mesh) @ goal @ error)
+            frames.append(self._frame(T_table_mesh, cameras[-1], goal, rng))
+            return frames[-1]
+
+        planner = make_planner(ViewSpace.around(replace(region, support_z=0.0), sensor))
+        run_scan(_HeldCamera(capture), planner)
+        return Take(frames, np.array(cameras))
+
     def _aimed(self, T_table_mesh: FloatArray, turn: float, rise: float, away: float) -> FloatArray:
         middle = Mesh(transform_points(T_table_mesh, self.mesh.vertices), self.mesh.faces).center
         direction = np.cos(rise) * np.cos(turn), np.cos(rise) * np.sin(turn), np.sin(rise)
@@ -80,6 +108,25 @@ class TableTop:
         color = self.mesh.colors is not None or self.mesh.texture is not None
         frame = self.noise.spoil(self.camera.render(scene, true, color), rng)
         return replace(frame, T_world_camera=reported)
+
+
+class _HeldCamera:
+    """A rig that reaches every view, in no time."""
+
+    def __init__(self, capture_at: Callable[[FloatArray], DepthFrame]) -> None:
+        self._capture_at, self._goal = capture_at, np.eye(4)
+
+    def reachable(self, views: ViewSpace) -> Reach:
+        return Reach(np.ones(len(views), bool), np.zeros(len(views)))
+
+    def move(self, views: ViewSpace, view: int) -> None:
+        self._goal = views.poses[view]
+
+    def capture(self) -> DepthFrame:
+        return self._capture_at(self._goal)
+
+    def finish(self) -> None:
+        """There is nothing to park."""
 
 
 def _about_z(angle: float) -> FloatArray:

@@ -10,8 +10,10 @@ from nbv_planner.fusion.model import fuse, fuse_shape, reconstruct
 from nbv_planner.fusion.resting import propose_placement, stable_ups
 from nbv_planner.fusion.surface import area_vectors
 from nbv_planner.geometry import invert_pose, transform_points, unit_vectors
+from nbv_planner.perception.estimate import Label, Observation
 from nbv_planner.perception.placing.joining import join_placements
 from nbv_planner.perception.tracker import track
+from nbv_planner.perception.unposed.backdrop import without_backdrop
 from nbv_planner.perception.unposed.labelling import label_singly
 from nbv_planner.perception.unposed.posing import track_any
 from nbv_sim.camera import DepthCamera
@@ -97,6 +99,32 @@ def test_depth_that_spills_onto_the_backdrop_is_dropped_and_the_object_is_kept()
     for single, outline in zip(label_singly(frames, None, None, True), outlines, strict=True):
         on_object = single.observations[0].on_object
         assert outline[on_object].mean() > 0.98 and on_object[outline].mean() > 0.8
+
+
+@pytest.mark.parametrize(("sunk_m", "is_kept"), [(0.015, False), (0.0, True)])
+def test_a_web_across_a_gap_is_dropped_but_a_mark_of_the_backdrops_colour_is_not(sunk_m, is_kept):
+    depth, color = np.full((200, 240), 1.0, np.float32), np.full((200, 240, 3), 200, np.uint8)
+    body, patch = np.s_[40:160, 70:170], np.s_[80:120, 114:126]
+    depth[body], color[body] = 0.5, (30, 60, 160)
+    depth[patch], color[patch] = 0.5 + sunk_m, 200
+    frame = nbv.DepthFrame(depth, CAMERA.K, np.eye(4), color)
+    seen = Observation(frame, (depth < 1) * np.uint8(Label.OBJECT), np.eye(4))
+    expected = seen.on_object
+    expected[patch] = is_kept
+    assert np.array_equal(without_backdrop([seen] * 3)[0].on_object, expected)
+
+
+def test_fine_ribs_do_not_pass_for_noise_and_their_grooves_stay_open():
+    ribs = [box((x, 0, 0.035), (0.005, 0.1, 0.01), GREY) for x in np.arange(-5, 6) * 0.01]
+    plain = box((0, 0, 0.015), (0.11, 0.1, 0.03), GREY)
+    smooth, ribbed = (
+        fuse_shape(track(TableTop(mesh, DepthCamera(320, 280, 600.0)).circled(rng(), 6, UP, 0)[0]))
+        for mesh in (plain, merge_meshes([plain, *ribs]))
+    )
+    assert ribbed.voxel < 1.25 * smooth.voxel
+    heights = ribbed.surface.vertices[:, 2]
+    inside = (np.abs(ribbed.surface.vertices[:, :2]) < 0.03).all(axis=1)
+    assert np.mean(np.abs(heights[inside] - 0.03) < 0.001) > 0.05
 
 
 def test_an_object_of_the_tables_own_colour_loses_nothing():

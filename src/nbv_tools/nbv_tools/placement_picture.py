@@ -32,7 +32,7 @@ def write_placement_picture(path: Path, model: Model, proposal: Proposal) -> Non
 
 
 def _panel(model: Model, T_table_object: FloatArray, eye: FloatArray) -> ByteArray:
-    whole = model.whole
+    whole = model.rough
     assert whole.confidence is not None
     vertices = transform_points(T_table_object, whole.vertices)
     colors = np.where(

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import ConvexHull
-from scipy.spatial.transform import Rotation
 
 from nbv_planner.common.arrays import FloatArray
 from nbv_planner.fusion.model import Model
 from nbv_planner.fusion.surface import Surface, area_vectors
+from nbv_planner.geometry import lengths, turn_from_z
 
 
 class Measurements(NamedTuple):
@@ -25,7 +25,7 @@ class Measurements(NamedTuple):
 
 def measure_model(model: Model) -> Measurements:
     closed = model.closed
-    level = Rotation.align_vectors((0, 0, 1), model.up)[0].as_matrix()
+    level = turn_from_z(model.up).T
     local = (closed.vertices - closed.vertices[0]) @ level.T
     width, depth = _rectangle(local[:, :2])
     return Measurements(
@@ -40,13 +40,13 @@ def measure_model(model: Model) -> Measurements:
 
 
 def face_areas(surface: Surface) -> FloatArray:
-    return np.linalg.norm(area_vectors(surface.vertices, surface.faces), axis=1)
+    return lengths(area_vectors(surface.vertices, surface.faces))
 
 
 def volume_and_centroid(closed: Surface) -> tuple[float, FloatArray]:
     """From the tetrahedra between each face and one point."""
     apex = closed.vertices.mean(axis=0)
-    middles = sum(closed.vertices[corner] - apex for corner in closed.faces.T) / 3
+    middles = sum(closed.vertices.take(corner, axis=0) for corner in closed.faces.T) / 3 - apex
     volumes = np.einsum("ij,ij->i", area_vectors(closed.vertices, closed.faces), middles) / 3
     return float(volumes.sum()), apex + 0.75 * volumes @ middles / volumes.sum()
 

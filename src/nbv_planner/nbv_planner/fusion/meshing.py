@@ -17,6 +17,7 @@ from nbv_planner.fusion.surface import (
     pieces,
     vertex_normals,
 )
+from nbv_planner.geometry import unit_vectors
 
 _REACH = 2.5  # how far the solid's boundary may be from the readings
 _WIDEST_GAP = 1.1  # along the surface, from a measured vertex to the nearest reading
@@ -37,8 +38,7 @@ def closed_surface(solid: Solid, readings: Readings, grid: Grid) -> Surface:
         at, faces, ring = _boundary(solid.field, cells)
     for _ in range(2):
         at = 0.3 * at + 0.7 * (ring @ at)
-    normals = ring @ vertex_normals(at, faces)
-    normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-6)
+    normals = unit_vectors(ring @ vertex_normals(at, faces).astype(np.float32))
     fit = cells.fit(at, normals, _REACH)
     found = fit.support > 0
     heights = np.clip(fit.height, -_REACH, _REACH)

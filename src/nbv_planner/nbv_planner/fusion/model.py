@@ -10,6 +10,7 @@ from nbv_planner.common.arrays import FloatArray, IntArray
 from nbv_planner.errors import InputError
 from nbv_planner.frames import Frame
 from nbv_planner.fusion.cloud import Cloud, frame_residuals, fuse_readings
+from nbv_planner.fusion.clustering import clustered
 from nbv_planner.fusion.grid import grid_for
 from nbv_planner.fusion.meshing import closed_surface, nearest_vertices, simplified
 from nbv_planner.fusion.painting import Paint, paint
@@ -25,6 +26,7 @@ FEWEST_TRIANGLES = 100
 _LEVEL = 0.1  # the sine of an angle
 _CAMERAS_AGREE = 0.5  # the length of the mean of their unit up directions
 _FEWEST_POINTS = 10
+_ROUGH_TRIANGLES = 60_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,11 @@ class Model:
     def closed(self) -> Surface:
         """The watertight mesh. Its confidence is zero where it spans a hole."""
         return simplified(self.whole, self.triangles)
+
+    @cached_property
+    def rough(self) -> Surface:
+        """A light copy of `whole`, to plan and to draw by. It need not be watertight."""
+        return clustered(self.whole, _ROUGH_TRIANGLES)[0]
 
     @property
     def region(self) -> Region:

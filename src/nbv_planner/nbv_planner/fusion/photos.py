@@ -82,14 +82,14 @@ def photo_of(
 
 
 def _unobstructed(seen: Observation, points: FloatArray, voxel: float) -> FloatArray:
-    """One where the frame's own depth confirms a point, zero where something was in the way."""
+    """One where the frame's own depth confirms a point; zero where it shows something else."""
     frame = seen.frame
     local = transform_points(invert_pose(frame.T_world_camera), points)
     columns, rows = np.rint(frame.K[:2] @ local.T / np.maximum(local[:, 2], 1e-6)).astype(np.intp)
     pixels = np.ravel_multi_index((rows, columns), frame.depth.shape, "clip")
     behind = (local[:, 2] - frame.depth.take(pixels)) / voxel
     confirmed = seen.on_object.take(pixels) & (behind > -_HIDDEN)
-    return np.where(behind > _HIDDEN, 0, np.where(confirmed, 1, 0.1))
+    return np.where((behind > _HIDDEN) | np.isinf(behind), 0, np.where(confirmed, 1, 0.1))
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")

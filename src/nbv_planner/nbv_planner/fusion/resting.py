@@ -11,7 +11,7 @@ from nbv_planner.fusion.measuring import volume_and_centroid
 from nbv_planner.fusion.model import Model
 from nbv_planner.fusion.surface import Surface, area_vectors
 from nbv_planner.fusion.unseen import STEEPEST_VIEW, Unseen
-from nbv_planner.geometry import transform_points, unit_vectors
+from nbv_planner.geometry import transform_points, turn_from_z, unit_vectors
 from nbv_planner.views import even_directions
 
 _LEAST_TIPPING = np.radians(8)  # a pose that a smaller tilt of the table would upset is not stable
@@ -51,7 +51,7 @@ def propose_placement(model: Model, on_its_side: bool = False) -> Proposal | Non
     one side. A pose `on_its_side` overlaps both the first placement and its opposite, and so
     links them.
     """
-    whole = model.whole
+    whole = model.rough
     centroid = volume_and_centroid(whole)[1]
     size = float(np.linalg.norm(np.ptp(whole.vertices, axis=0)))
     vertices = (whole.vertices - centroid) / size
@@ -65,7 +65,7 @@ def propose_placement(model: Model, on_its_side: bool = False) -> Proposal | Non
     points, visible = (unseen.points - centroid) / size, unseen.visible_along(directions)
     is_clear = points @ ups.T - (vertices @ ups.T).min(axis=0) > _HIDDEN_BY_TABLE
     headings = Rotation.from_euler("z", np.arange(_HEADINGS)[:, None] * 2 * np.pi / _HEADINGS)
-    turns = np.array([headings.as_matrix() @ _levelling(up) for up in ups])
+    turns = np.array([headings.as_matrix() @ turn_from_z(up).T for up in ups])
     odds = _view_odds(directions @ turns.swapaxes(-1, -2), cameras)
     # The chance that one of a scan's views sees each point, for each pose and heading.
     chances = 1 - (1 - odds @ visible.T) ** _VIEWS
@@ -76,7 +76,7 @@ def propose_placement(model: Model, on_its_side: bool = False) -> Proposal | Non
     # Surface that is seen twice aligns the placements, so it decides between good headings.
     is_good = shows[pose] >= _GOOD_HEADING * shows.max()
     best = pose, (is_good * _seen_again(whole, directions, odds[pose])).argmax()
-    T_next, T_now = (_on_table(whole.vertices, turn) for turn in (turns[best], now))
+    T_next, T_now = (_on_table(model.whole.vertices, turn) for turn in (turns[best], now))
     return Proposal(T_next, T_now, cameras.mean(axis=0), float(shows[best]), unseen.share)
 
 
@@ -91,7 +91,7 @@ def _last_placement(model: Model, centroid: FloatArray) -> tuple[FloatArray, Flo
     """The object's rotation, and the (N, 3) directions of its cameras, in the table's frame."""
     last = model.estimate.placements[-1]
     world_from_object = last.T_object_world[:3, :3].T
-    level = _levelling(last.support.normal if last.support else model.up)
+    level = turn_from_z(last.support.normal if last.support else model.up).T
     eyes = [seen.frame.T_world_camera[:3, 3] for seen in last.observations if not seen.left_out]
     from_centroid = transform_points(last.T_object_world, np.array(eyes)) - centroid
     turn = level @ world_from_object
@@ -108,12 +108,7 @@ def _view_odds(directions: FloatArray, cameras: FloatArray) -> FloatArray:
 
 def resting_pose(points: FloatArray, up: FloatArray) -> FloatArray:
     """T_table_object for points that lie with that direction up, over the origin of z = 0."""
-    return _on_table(points, _levelling(up))
-
-
-def _levelling(up: FloatArray) -> FloatArray:
-    """(3, 3) the least rotation that takes `up` to z."""
-    return Rotation.align_vectors((0, 0, 1), up)[0].as_matrix()
+    return _on_table(points, turn_from_z(unit_vectors(up)).T)
 
 
 def _on_table(points: FloatArray, turn: FloatArray) -> FloatArray:

@@ -2,11 +2,12 @@
 
 from typing import NamedTuple
 
+import numba
 import numpy as np
 from scipy.sparse import csgraph, csr_array
 
 from nbv_planner.common.arrays import BoolArray, ByteArray, FloatArray, IntArray
-from nbv_planner.geometry import unit_vectors
+from nbv_planner.geometry import lengths
 
 
 class Surface(NamedTuple):
@@ -21,7 +22,8 @@ class Surface(NamedTuple):
         """For each face, whether it spans a place that no frame measured."""
         if self.confidence is None:
             return np.zeros(len(self.faces), bool)
-        return (self.confidence == 0)[self.faces].any(axis=1)
+        a, b, c = (self.confidence == 0).take(self.faces).T
+        return a | b | c
 
     def with_faces(self, kept: BoolArray) -> "Surface":
         """Only those faces, and the vertices that they use."""
@@ -40,18 +42,38 @@ class Surface(NamedTuple):
 
 def area_vectors(vertices: FloatArray, faces: IntArray) -> FloatArray:
     """(F, 3) each face's normal, as long as its area."""
-    a, b, c = (vertices.take(corner, axis=0) for corner in faces.T)
-    return np.cross(b - a, c - a) / 2
+    return _vectors_and_sums(vertices, faces)[0]
 
 
 def vertex_normals(vertices: FloatArray, faces: IntArray) -> FloatArray:
-    starts = np.arange(0, faces.size + 1, 3)
-    corners = csr_array(
-        (np.ones(faces.size, "f4"), faces.ravel(), starts), (len(faces), len(vertices))
+    sums = _vectors_and_sums(vertices, faces)[1]
+    sums[lengths(sums) < 1e-30] = 0, 0, 1  # among faces with no area
+    return sums / lengths(sums)[:, None]
+
+
+def _vectors_and_sums(vertices: FloatArray, faces: IntArray) -> tuple[FloatArray, FloatArray]:
+    vectors, sums = np.empty((len(faces), 3)), np.zeros((len(vertices), 3))
+    _add_faces(
+        np.ascontiguousarray(vertices, np.float64),
+        np.ascontiguousarray(faces, np.int32),
+        vectors,
+        sums,
     )
-    normals = unit_vectors(corners.T @ area_vectors(vertices, faces))
-    normals[np.einsum("ij,ij->i", normals, normals) < 0.5] = 0, 0, 1  # among faces with no area
-    return normals
+    return vectors, sums
+
+
+@numba.njit(cache=True, nogil=True)
+def _add_faces(at: FloatArray, faces: IntArray, vectors: FloatArray, sums: FloatArray) -> None:
+    """Find each face's area vector, and add it to the sums of its corners."""
+    for face in range(len(faces)):
+        a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
+        for x, y, z in ((0, 1, 2), (1, 2, 0), (2, 0, 1)):
+            part = (at[b, y] - at[a, y]) * (at[c, z] - at[a, z])
+            part = (part - (at[b, z] - at[a, z]) * (at[c, y] - at[a, y])) / 2
+            vectors[face, x] = part
+            sums[a, x] += part
+            sums[b, x] += part
+            sums[c, x] += part
 
 
 def neighbour_means(vertex_count: int, faces: IntArray) -> csr_array:

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
-from scipy.spatial.transform import Rotation
 
 from nbv_planner.common.arrays import ByteArray, FloatArray, IntArray
 from nbv_planner.fusion.model import Model
 from nbv_planner.fusion.surface import Surface
 from nbv_planner.fusion.texture import Textured, texture
+from nbv_planner.geometry import turn_from_z
 from nbv_planner.perception.estimate import Label
 from nbv_tools.job.log import ScanLog, StepEntry
 from nbv_tools.report.coarsening import coarsened
@@ -36,7 +36,7 @@ _SMALL_HOLE_RINGS = 3
 class Scene:
     def __init__(self, log: ScanLog, model: Model) -> None:
         self._log, self._model = log, model
-        self._turn = Rotation.align_vectors((0, 0, 1), model.up)[0].as_matrix()
+        self._turn = turn_from_z(model.up).T
         self._origin = model.whole.vertices[0]
         upright = (model.whole.vertices - self._origin) @ self._turn.T
         low, high = upright.min(axis=0), upright.max(axis=0)

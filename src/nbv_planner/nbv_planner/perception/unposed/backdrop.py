@@ -17,6 +17,8 @@ _MOST_FRAMES = 24  # from which the backdrop is made
 _SAME_COLOR = 0.07  # of the backdrop's brightness
 _COLOR_NOISE = 4  # 8-bit steps
 _WIDEST_SPILL = 0.03  # radians, from the outline
+_SUNK = 0.008  # of the depth
+_MISREAD_SHARE = 0.125  # of the frames: so few may have taken the object for the room at a pixel
 _BLURRED = 3  # pixels on each side of an outline, which mix the two colours
 _SHARP_EDGE = 3.0  # times the difference that counts as the same colour
 _MOST_SPILLED = 0.5  # of the object's pixels
@@ -29,7 +31,8 @@ def without_backdrop(observations: Sequence[Observation]) -> list[Observation]:
     swept = np.logical_or.reduce([seen.on_object for seen in observations])
     if not swept.any() or any(seen.frame.color is None for seen in observations):
         return list(observations)
-    (window,) = ndimage.find_objects(swept.astype(np.uint8))
+    with_margin = ndimage.maximum_filter(swept, 6 * _BLURRED)  # which always shows the room
+    (window,) = ndimage.find_objects(with_margin.astype(np.uint8))
     backdrop = _backdrop(observations[:: -(-len(observations) // _MOST_FRAMES)], window)
     return [_trimmed(seen, backdrop, window) for seen in observations]
 
@@ -49,9 +52,9 @@ def _backdrop(observations: Sequence[Observation], window: Window) -> FloatArray
     colors[~np.array([_is_behind(seen, window) for seen in observations])] = np.nan
     for later in colors[1:]:
         later *= _exposure(later, colors[0])
-    middle = np.isfinite(colors).sum(axis=0, keepdims=True) // 2
-    medians = np.take_along_axis(np.sort(colors, axis=0), middle, 0)[0]
-    unseen = np.isnan(medians[..., 0])
+    counts = np.isfinite(colors).sum(axis=0, keepdims=True)
+    medians = np.take_along_axis(np.sort(colors, axis=0), counts // 2, 0)[0]
+    unseen = counts[0, ..., 0] <= _MISREAD_SHARE * len(colors)
     return medians[tuple(ndimage.distance_transform_edt(unseen, None, False, True))]
 
 
@@ -76,14 +79,21 @@ def _trimmed(seen: Observation, backdrop: FloatArray, window: Window) -> Observa
     colors *= _exposure(colors[behind], backdrop[behind])
     inside = ndimage.distance_transform_cdt(np.pad(on_object, 1))[1:-1, 1:-1]
     alike = on_object & (_contrast(colors, backdrop) < 1)
-    alike &= inside < _WIDEST_SPILL * seen.frame.K[0, 0]
-    alike = ndimage.binary_propagation(alike & (inside <= _BLURRED), mask=alike)
+    spill = round(_WIDEST_SPILL * seen.frame.K[0, 0])
+    is_sunk = _sunk(np.where(on_object, seen.frame.depth[window], np.inf), 2 * spill + 1)
+    alike &= (inside < spill) | is_sunk
+    alike = ndimage.binary_propagation(alike & ((inside <= _BLURRED) | is_sunk), mask=alike)
     false = np.zeros_like(seen.on_object)
     false[window] = _sharply_bounded(alike, on_object, colors)
     if false.sum() > _MOST_SPILLED * on_object.sum():
         return seen
     frame = replace(seen.frame, depth=np.where(false, np.inf, seen.frame.depth))
     return replace(seen, frame=frame, labels=np.where(false, np.uint8(Label.OTHER), seen.labels))
+
+
+def _sunk(depth: FloatArray, width: int) -> BoolArray:
+    """The pixels in a hollow under `width` across. A web lies in one, unlike a painted mark."""
+    return depth > (1 + _SUNK) * ndimage.grey_opening(depth, width, mode="constant", cval=np.inf)
 
 
 def _contrast(colors: FloatArray, others: FloatArray) -> FloatArray:
