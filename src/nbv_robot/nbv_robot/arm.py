@@ -90,7 +90,12 @@ class Arm:
         return Survey(first, second, float(to_stow), lost.max(axis=0))
 
     def goal_for(
-        self, keep_out: KeepOut, pose: FloatArray, T_world_base: FloatArray, q: FloatArray
+        self,
+        keep_out: KeepOut,
+        pose: FloatArray,
+        T_world_base: FloatArray,
+        q: FloatArray,
+        allowed: Callable[[FloatArray], BoolArray] | None = None,
     ) -> FloatArray:
         """The joint positions for a view, from where the base really stands.
 
@@ -99,6 +104,8 @@ class Arm:
         start, space = self._unwound(q), self._space(keep_out, T_world_base)
         goals = self._goals.near(invert_pose(T_world_base) @ pose)
         goals = goals[is_short_way(self.kinematics, goals - start)]
+        if allowed and (is_allowed := allowed(goals)).any():  # if none is, its planner says why
+            goals = goals[is_allowed]
         safe = (q for q in goals[np.argsort(effort(goals - start))] if space.holds(q[None]))
         lines = [np.array([start, goal]) for goal in islice(safe, _GOALS_COMPARED)]
         if not lines:

@@ -70,6 +70,19 @@ def test_a_base_that_parks_a_little_off_still_gets_the_exact_view(arm):
         np.testing.assert_allclose(reached[:3, 2:], pose[:3, 2:], atol=1e-4)
 
 
+def test_a_move_takes_the_joints_that_another_planner_allowed_in_the_survey(arm):
+    def allowed(goals):
+        return goals[:, 4] < 0  # the wrist is flipped
+
+    survey = arm.survey(KEEP_OUT, VIEWS.poses, STOP[None], arm.stow, allowed)
+    poses = VIEWS.poses[np.isfinite(survey.from_here_s)][::3]
+    free, bound = (
+        np.array([arm.goal_for(KEEP_OUT, pose, STOP, arm.stow, rule) for pose in poses])
+        for rule in (None, allowed)
+    )
+    assert allowed(bound).all() and not allowed(free).all()
+
+
 def test_a_view_on_the_far_side_is_a_move_error(arm):
     with pytest.raises(MoveError, match="out of the arm's safe reach"):
         arm.goal_for(KEEP_OUT, VIEWS.poses[3 * 30 + 15], STOP, arm.kinematics.stow)

@@ -22,7 +22,7 @@ from nbv_robot.driving import Circle
 from nbv_robot.ros.convert import site_msg
 
 CIRCLE = Circle(0.0, 0.0, 0.65)
-HIDDEN, FREE = 90 + 1, 90 + 27
+HIDDEN, FREE = 90 + 3, 90 + 27  # both clear of the stowed arm, wherever the base stands
 
 
 def ball(center, frame):

@@ -126,7 +126,8 @@ class ArmNode(RobotNode):
             point = job.goal.look_at[0]
             goal = self._arm.goal_facing(site, np.array([point.x, point.y, point.z]), here, start)
         elif not job.goal.stow:
-            goal = self._arm.goal_for(site, pose_from(job.goal.camera_pose), here, start)
+            allowed = self._moveit.are_free if self._moveit else None
+            goal = self._arm.goal_for(site, pose_from(job.goal.camera_pose), here, start, allowed)
         tolerance = STOWED_RAD if job.goal.stow else self._mover.settings.arrival_tolerance
         if np.abs(goal - start).max() <= tolerance:
             return None
