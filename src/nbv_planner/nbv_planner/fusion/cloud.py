@@ -11,7 +11,7 @@ from nbv_planner.fusion.free_space import times_seen_through
 from nbv_planner.fusion.grid import Grid
 from nbv_planner.geometry import transform_points, unit_vectors
 from nbv_planner.perception.estimate import Observation, Plane
-from nbv_planner.perception.surfels import camera_normals
+from nbv_planner.perception.surfels import normals_at
 
 # In voxels.
 LONGEST_REACH = 5.0  # how far apart two frames may put one surface
@@ -20,6 +20,7 @@ _GHOST_MARGIN = 2.5  # how deep inside another frame's free space a false readin
 _DOUBTFUL_HEIGHT = 8.0
 _NORMAL_RADIUS = 2.5  # a wider fit would blur the walls of a groove into each other
 _LONELY = 0.3  # cells to a unit of area: one with hardly a neighbour is a stray reading
+_STEEP = 0.35  # the cosine between a normal and its ray
 _LEAST_WEIGHT = 0.15  # of a reading at a slant, or without a normal
 
 
@@ -76,8 +77,12 @@ def weighted_readings(
     frame, pixels = seen.frame, seen.on_object
     pixels[np.arange(len(pixels)) % stride > 0] = False
     points = frame.camera_points(pixels)
-    normals = camera_normals(frame, pixels, _NORMAL_RADIUS * grid.voxel / grid.pixel)
-    to_camera = -unit_vectors(points)
+    to_camera, places = -unit_vectors(points), np.flatnonzero(pixels)
+    radius = _NORMAL_RADIUS * grid.voxel / grid.pixel
+    normals = normals_at(frame, places, radius)
+    # A narrow fit takes the smear beside an outline for a steep wall, which would dig a trench.
+    steep = np.einsum("ij,ij->i", normals, to_camera) < _STEEP
+    normals[steep] = normals_at(frame, places[steep], 2 * radius)
     facing = np.einsum("ij,ij->i", normals, to_camera)
     normals[facing == 0] = to_camera[facing == 0]
     nearness = grid.pixel * frame.K[0, 0] / points[:, 2]

@@ -29,8 +29,8 @@ def grid_pixels(frame: DepthFrame, spacing_rad: float) -> BoolArray:
     return pixels
 
 
-def camera_normals(frame: DepthFrame, pixels: BoolArray, radius: float | None = None) -> FloatArray:
-    return normals_at(frame, np.flatnonzero(pixels), radius)
+def camera_normals(frame: DepthFrame, pixels: BoolArray) -> FloatArray:
+    return normals_at(frame, np.flatnonzero(pixels))
 
 
 def normals_at(frame: DepthFrame, pixels: IntArray, radius: float | None = None) -> FloatArray:
