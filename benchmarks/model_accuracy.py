@@ -52,6 +52,11 @@ class Subject:
         rays = np.dstack(np.broadcast_arrays(points[:, None] + 1e-5 * directions, directions))
         self.outer = points[(~scene.test_occlusions(rays.astype("f4")).numpy()).sum(axis=1) >= 3]
 
+    def floating(self, rng: np.random.Generator, count: int) -> Take:
+        poses = np.array([look_at(0.4 * d, (0, 0, 0)) for d in even_directions(count)])
+        exact = (self.table.camera.render(self.mesh, pose) for pose in poses)
+        return Take([self.table.noise.spoil(frame, rng) for frame in exact], poses)
+
     def proposed_up(self, model: Model, take: Take) -> np.ndarray:
         """In the mesh's frame."""
         proposal, T = propose_placement(model), take.cameras[0] @ invert_pose(model.poses[0])
@@ -120,11 +125,16 @@ def volume(subject: Subject, rng: np.random.Generator) -> dict[str, float]:
     """Of a floating object seen from 24 sides, if its mesh encloses one and hides nothing."""
     if not subject.is_solid or len(subject.outer) < 4975:
         return {}
-    table, poses = subject.table, [look_at(0.4 * d, (0, 0, 0)) for d in even_directions(24)]
-    frames = [table.noise.spoil(table.camera.render(subject.mesh, pose), rng) for pose in poses]
+    frames = subject.floating(rng, 24).frames
     made = volume_and_centroid(fuse_shape(track(frames)).closed)[0]
     true = abs(subject.solid.volume)
     return {"volume_error": made / true - 1, "thickness_mm": 2000 * true / subject.solid.area}
+
+
+def all_round(subject: Subject, rng: np.random.Generator) -> dict[str, float]:
+    """What no choice of placements could better: 60 views of a floating object, at true poses."""
+    take = subject.floating(rng, 60)
+    return subject.judge(fuse_shape(track(take.frames, refine_poses=False)), take)
 
 
 def poisson(subject: Subject, rng: np.random.Generator) -> dict[str, float]:
@@ -147,7 +157,9 @@ def poisson(subject: Subject, rng: np.random.Generator) -> dict[str, float]:
 
 
 def summarise(results: dict[str, list[dict[str, float]]]) -> None:
-    targets = {"unposed": (1.0, 0.0), "placements": (0.5, 0.97), "planned": (0.5, 0.97)}
+    targets = {"unposed": (1.0, 0.0)} | dict.fromkeys(
+        ("placements", "planned", "all_round"), (0.5, 0.97)
+    )
     for trial, (limit_mm, least_covered) in targets.items():
         if made := [row for row in results[trial] if "refused" not in row]:
             good = sum(r["rms_mm"] <= limit_mm and r["covered"] >= least_covered for r in made)
@@ -189,7 +201,10 @@ def main() -> None:
         "--trials", nargs="+", default=["unposed", "placements", "planned", "volume"]
     )
     options = parser.parse_args()
-    trials = {trial.__name__: trial for trial in (unposed, placements, planned, volume, poisson)}
+    trials = {
+        trial.__name__: trial
+        for trial in (unposed, placements, planned, volume, all_round, poisson)
+    }
     results: dict[str, list[dict[str, float]]] = {name: [] for name in trials}
     for number, (name, mesh, lies_flat) in enumerate(subjects(options)):
         if options.only not in name:
