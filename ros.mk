@@ -23,7 +23,8 @@ ros: .venv-ros/.installed
 colcon-build: .venv-ros/.installed
 	$(COLCON) build --merge-install --cmake-args -DNBV_QUICK_BUILD=ON -Wno-dev --no-warn-unused-cli
 
-sim: ros  ## A whole scan in Gazebo, into out/sim
+sim:  ## A whole scan in Gazebo, into out/sim
+	$(MAKE) --jobs 2 --no-print-directory ros
 	$(ROS) python -m nbv_tools.ros.simulate --out out/sim --overwrite $(SIM_ARGS)
 
 test-ros: ros  ## The tests that need ROS, with a short scan in Gazebo
