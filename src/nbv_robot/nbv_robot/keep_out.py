@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from nbv_planner.common.arrays import BoolArray, FloatArray, IntArray
 from nbv_planner.frames import Frame
@@ -13,6 +12,7 @@ from nbv_planner.geometry import invert_pose, transform_points, unit_vectors
 from nbv_planner.region import Region
 from nbv_robot import cells
 from nbv_robot.description import Box
+from nbv_robot.nearness import Nearness
 
 CELL_M = 0.02
 CELL_RADIUS_M = CELL_M * math.sqrt(3) / 2
@@ -123,8 +123,7 @@ class KeepOut:
 
     def to_obstacles(self, points: FloatArray, bound: float = math.inf) -> FloatArray:
         """To the boxes and to all that was seen."""
-        nearest = self._tree.query(points, distance_upper_bound=bound + CELL_RADIUS_M)[0]
-        nearest -= CELL_RADIUS_M
+        nearest = self._nearness.distances(points, bound + CELL_RADIUS_M) - CELL_RADIUS_M
         for box in self.boxes:
             cos, sin = math.cos(box.yaw), math.sin(box.yaw)
             local = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]]) @ (points - box.center).T
@@ -167,8 +166,8 @@ class KeepOut:
         return self.points[first] + (sizes - CELL_M) / 2, sizes
 
     @cached_property
-    def _tree(self) -> KDTree:
-        return KDTree(self.points, leafsize=48, compact_nodes=False, balanced_tree=False)
+    def _nearness(self) -> Nearness:
+        return Nearness(self.points)
 
     @property
     def _support_top(self) -> float:
