@@ -2,6 +2,8 @@
 
 import math
 import os
+import subprocess
+import sys
 from pathlib import Path
 from threading import Event
 
@@ -100,3 +102,20 @@ def test_fast_dds_has_shared_memory_for_two_of_the_largest_frames(graph):
     mapped = {line.split()[-1] for line in Path("/proc/self/maps").read_text().splitlines()}
     sizes = [os.stat(name).st_size for name in mapped if name.startswith("/dev/shm/fastrtps_")]
     assert max(sizes) > 2 * 1280 * 720 * (4 + 3)
+
+
+def test_a_node_that_leaves_removes_no_port_that_its_peers_still_write_to(graph):
+    """The next process to take that port's number would never hear from them."""
+
+    def removed_ports():
+        lines = Path("/proc/self/maps").read_text().splitlines()
+        return {line for line in lines if "fastrtps_port" in line and line.endswith("(deleted)")}
+
+    script = "from nbv_planner.ros import node; node.run(lambda: node.NbvNode('brief'))"
+    remap = ["--ros-args", "-r", f"__ns:={graph.namespace}"]
+    before, process = removed_ports(), subprocess.Popen([sys.executable, "-c", script, *remap])
+    graph.callback(process.kill)
+    graph.call(Check, "brief/check")
+    process.terminate()
+    assert process.wait(PATIENCE_S) == 0
+    assert removed_ports() <= before

@@ -3,7 +3,6 @@
 import fcntl
 import os
 import re
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,7 +10,7 @@ import rclpy
 from rclpy.signals import SignalHandlerOptions
 
 _PROFILE = Path(__file__).with_name("fastdds.xml")
-_LOCK_FILE = re.compile(r"/dev/shm/(fastrtps_\w+)_[es]l")
+_LOCK_FILE = re.compile(r"/dev/shm/(fastrtps_[0-9a-f]+)_[es]l")
 
 
 def init_ros() -> None:
@@ -22,18 +21,13 @@ def init_ros() -> None:
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
 
 
-def ports_in_use() -> set[Path]:
-    """The shared memory through which this process and its peers signal each other."""
-    mapped = re.findall(r"/dev/shm/fastrtps_port\d+$", Path("/proc/self/maps").read_text(), re.M)
-    return set(map(Path, mapped))
-
-
-def end_ros(ports: Iterable[Path] = ()) -> None:
-    """Shut ROS down, and remove the shared memory that only this process still holds.
+def end_ros() -> None:
+    """Shut ROS down, and remove the shared memory through which this process sent its messages.
 
     Fast DDS removes it when its last node is destroyed, which MoveIt's never safely is. Each
     user of a segment locks a file beside it, so a lock that we can have alone marks one as ours.
-    Of the `ports` that were in use, those go too whose listeners have all left.
+    The small files of the ports must stay: peers go on writing to a port that is removed, and
+    the next process to take its number would never hear from them.
     """
     rclpy.try_shutdown()
     for descriptor in Path("/proc/self/fd").iterdir():
@@ -42,8 +36,3 @@ def end_ros(ports: Iterable[Path] = ()) -> None:
                 fcntl.flock(int(descriptor.name), fcntl.LOCK_EX | fcntl.LOCK_NB)
                 for name in (lock[1], f"sem.{lock[1]}_mutex", lock[0]):
                     Path("/dev/shm", name).unlink(missing_ok=True)
-    for port in ports:
-        if not any(port.parent.glob(f"{port.name}_[es]l")):
-            for file in (port, port.with_name(f"sem.{port.name}_mutex")):
-                with suppress(OSError):
-                    file.unlink()

@@ -10,9 +10,8 @@ import signal
 import sys
 import time
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from threading import Event, Lock, Thread
 from typing import Any, NamedTuple, NoReturn
 
@@ -30,7 +29,7 @@ from rclpy.task import Future
 
 from nbv_planner.errors import Cancelled, InputError, MoveError, NbvError
 from nbv_planner.ros.heartbeat import beat_until
-from nbv_planner.ros.middleware import end_ros, init_ros, ports_in_use
+from nbv_planner.ros.middleware import end_ros, init_ros
 from nbv_planner.ros.parameters import refuse_unknown
 from nbv_planner.ros.status import StatusError, status_of
 
@@ -266,12 +265,11 @@ def run(make_node: Callable[[], NbvNode]) -> NoReturn:
     node.start()
     while not signals and not node.stopping.wait(0.05):
         pass
-    ports = ports_in_use()
     node.close()
-    _leave(node.exit_code, ports)
+    _leave(node.exit_code)
 
 
-def _leave(exit_code: int, ports: Iterable[Path] = ()) -> NoReturn:
-    end_ros(ports)
+def _leave(exit_code: int) -> NoReturn:
+    end_ros()
     sys.stdout.flush()
     os._exit(exit_code)  # MoveIt's destructors are known to crash
